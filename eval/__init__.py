@@ -1,0 +1,1 @@
+"""Labels and scores in; metrics, thresholds, splits, intervals and reports out."""

@@ -1,0 +1,67 @@
+"""What both commands share at the terminal. Results go to standard output, all else to standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from eval.errors import InputError
+
+LOG_EVERY_SECONDS = 20
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    note(f"Warning: {message}")
+
+
+def print_json(result: object) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned plain text, never cut to the terminal's width: the first column to the left, the rest to the right."""
+    cells = [list(header), *([f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+@contextmanager
+def progress(description: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
+    """Yield `advance(amount)`. A terminal gets a bar with the time left; a log gets a line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(escape(description), total=total, completed=done)
+            yield lambda amount: bar.advance(task, amount)
+        return
+
+    started = logged = time.monotonic()
+    gained = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal gained, logged
+        gained += amount
+        if gained and (now := time.monotonic()) - logged > LOG_EVERY_SECONDS:
+            logged = now
+            left = (now - started) * (total - done - gained) / gained
+            note(f"{description}: {(done + gained) / total:.0%}, about {left:.0f} s left")
+
+    yield advance
+
+
+def run_command(command: Callable[[], object]) -> None:
+    """Run a command line; the one place where bad input becomes a message and an exit status."""
+    try:
+        command()
+    except (InputError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(1)

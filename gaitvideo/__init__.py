@@ -1,0 +1,3 @@
+"""Video to signatures to decisions."""
+
+import _eval_guard  # noqa: F401

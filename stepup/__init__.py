@@ -1,0 +1,3 @@
+"""Pressure recordings to claim scores."""
+
+import _eval_guard  # noqa: F401

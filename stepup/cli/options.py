@@ -1,0 +1,14 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
+DatasetRoot = Annotated[Path, Option(help="The folder that holds '1 - Training', or the public release's 001, 002...")]
+OutputDir = Annotated[Path, Option(help="Where the results go.")]
+Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1...")]
+Workers = Annotated[int | None, Option(min=0, help="Threads that prepare recordings. Default: one a core.")]
+Threshold = Annotated[float | None, Option(help="Use this threshold instead.")]

@@ -1,0 +1,3 @@
+"""Read, check, write and fuse competition zips."""
+
+import _eval_guard  # noqa: F401
