@@ -1,1 +1,49 @@
-"""Labels and scores in; metrics, thresholds, splits, intervals and reports out."""
+"""Labels and scores in; metrics, thresholds, splits, intervals and reports out.
+
+Rates are in percent. Pictures and pages are in `eval.plots` and `eval.report`, which load matplotlib.
+"""
+
+from eval.bootstrap import Difference, intervals, mean_interval, paired_difference
+from eval.classification import balanced_accuracy, classification_error, confusion_matrix, rank_k
+from eval.errors import InputError
+from eval.splits import gallery_probe_split, group_folds, require_disjoint, subject_folds
+from eval.thresholds import best_threshold, fit_threshold, threshold_at_fmr
+from eval.verification import (
+    auc,
+    cllr,
+    eer,
+    error_curve,
+    fnmr_at_fmr,
+    leaderboard_metrics,
+    leaderboard_would_fail,
+    min_cllr,
+    min_dcf,
+)
+
+__all__ = [
+    "Difference",
+    "InputError",
+    "auc",
+    "balanced_accuracy",
+    "best_threshold",
+    "classification_error",
+    "cllr",
+    "confusion_matrix",
+    "eer",
+    "error_curve",
+    "fit_threshold",
+    "fnmr_at_fmr",
+    "gallery_probe_split",
+    "group_folds",
+    "intervals",
+    "leaderboard_metrics",
+    "leaderboard_would_fail",
+    "mean_interval",
+    "min_cllr",
+    "min_dcf",
+    "paired_difference",
+    "rank_k",
+    "require_disjoint",
+    "subject_folds",
+    "threshold_at_fmr",
+]

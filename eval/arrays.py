@@ -1,0 +1,54 @@
+"""Turning what callers pass into checked arrays."""
+
+from collections.abc import Sized
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from eval.errors import InputError
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+
+def as_vector(values: ArrayLike, name: str) -> NDArray[Any]:
+    vector = np.asarray(values)
+    if vector.ndim != 1:
+        raise InputError(f"the {name} have shape {vector.shape}", "Give a flat list, one value a trial")
+    if not len(vector):
+        raise InputError(f"the {name} are empty", "Give at least one trial")
+    return vector
+
+
+def as_numbers(values: ArrayLike, name: str) -> Floats:
+    vector = as_vector(values, name)
+    if vector.dtype.kind not in "biuf":
+        raise InputError(f"the {name} are not all real numbers", "Convert them to floats")
+    return vector.astype(np.float64, copy=False)
+
+
+def as_labels(labels: ArrayLike) -> Flags:
+    vector = as_vector(labels, "labels")
+    if vector.dtype == bool:
+        return vector
+    genuine = vector == 1
+    if np.count_nonzero(genuine) + np.count_nonzero(vector == 0) != len(vector):
+        stray = vector[~genuine & (vector != 0)][:1].tolist()[0]
+        raise InputError(f"the labels hold {stray!r}", "Use 1 for a genuine claim and 0 for an impostor's")
+    return genuine
+
+
+def require_finite(values: Floats, name: str) -> Floats:
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(
+            f"{len(bad)} of the {name} are NaN or infinite, the first at index {bad[0]}", "Give only finite numbers"
+        )
+    return values
+
+
+def require_same_length(**named: Sized) -> None:
+    if len(set(map(len, named.values()))) > 1:
+        counts = ", ".join(f"{len(values)} {name}" for name, values in named.items())
+        raise InputError(f"the lengths differ: {counts}", "Give one of each for every trial")

@@ -1,0 +1,77 @@
+"""The ROC curve that every verification figure is read from.
+
+A label is 1 for a genuine claim and 0 for an impostor's. A claim is accepted when its score is at or above the
+threshold. The curve joins, by straight lines, one point for each distinct score, so tied scores move together and row
+order never matters. Rates in this module are fractions.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from eval.arrays import Floats, as_labels, as_numbers, require_finite, require_same_length
+from eval.errors import InputError
+
+Rates = tuple[Floats, Floats]
+
+
+class Curve:
+    """The two classes' scores, sorted. Points are found by binary search, so the whole curve is seldom built."""
+
+    def __init__(self, labels: ArrayLike, scores: ArrayLike) -> None:
+        is_genuine, values = as_labels(labels), as_numbers(scores, "scores")
+        require_same_length(labels=is_genuine, scores=values)
+        self.genuine, self.impostor = values.compress(is_genuine), values.compress(~is_genuine)
+        for name, side in (("genuine", self.genuine), ("impostor", self.impostor)):
+            if not len(side):
+                raise InputError(f"the labels hold no {name} claim", "Give claims of both classes, 1 and 0")
+            side.sort()
+            if not np.isfinite(side[[0, -1]]).all():  # Sorting leaves NaN and infinities at the ends.
+                require_finite(values, "scores")
+
+    @cached_property
+    def corners(self) -> Floats:
+        """Falling thresholds between which the curve is straight: just above, and at, each genuine score."""
+        distinct = self.genuine[np.append(self.genuine[1:] != self.genuine[:-1], True)][::-1]
+        corners = np.empty(2 * len(distinct) + 2)
+        corners[0], corners[-1] = np.inf, -np.inf
+        corners[1:-1:2], corners[2:-1:2] = np.nextafter(distinct, np.inf), distinct
+        return corners
+
+    def accepted(self, threshold: ArrayLike) -> Rates:
+        """How many impostor and genuine claims a threshold accepts."""
+        return _count_from(self.impostor, threshold), _count_from(self.genuine, threshold)
+
+    @cached_property
+    def totals(self) -> Rates:
+        return self.accepted(-np.inf)
+
+    def rates(self, threshold: ArrayLike) -> Rates:
+        """FMR and TMR at a threshold."""
+        (impostors, genuine), (all_impostors, all_genuine) = self.accepted(threshold), self.totals
+        return impostors / all_impostors, genuine / all_genuine
+
+    def crossing(self, gap: Callable[[Floats, Floats], Floats]) -> Rates:
+        """FMR and TMR at the last point where `gap(fmr, tmr)`, linear and rising along the curve, is zero."""
+        low: NDArray[np.intp] = np.zeros(np.shape(self.totals[0]), np.intp)
+        high = low + len(self.corners) - 1
+        for _ in range(len(self.corners).bit_length()):
+            middle = (low + high) // 2
+            past = gap(*self.rates(self.corners[middle])) > 0
+            low, high = np.where(past, low, middle), np.where(past, middle, high)
+        start, end = self.rates(self.corners[low]), self.rates(self.corners[high])
+        share = gap(*start) / (gap(*start) - gap(*end))
+        return start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
+
+    def eer(self) -> Floats:
+        return self.crossing(lambda fmr, tmr: fmr + tmr - 1)[0]
+
+    def fnmr_at(self, target: float) -> Floats:
+        """The lowest FNMR on the curve at an FMR of `target`."""
+        return 1 - self.crossing(lambda fmr, _: fmr - target)[1]
+
+
+def _count_from(ordered: Floats, threshold: ArrayLike) -> Floats:
+    return np.asarray(len(ordered) - ordered.searchsorted(np.asarray(threshold)), np.float64)
