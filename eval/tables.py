@@ -35,13 +35,17 @@ def decode(data: bytes, path: PathLike) -> str:
     return text
 
 
-def read_text(path: PathLike) -> str:
+def read_bytes(path: PathLike) -> bytes:
     try:
         if Path(path).stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"is over the limit of {MAX_TEXT_BYTES >> 20} MB", "Check that it is the right file", path)
-        return decode(Path(path).read_bytes(), path)
+        return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})", "Check the path, or restore the file", path) from error
+
+
+def read_text(path: PathLike) -> str:
+    return decode(read_bytes(path), path)
 
 
 def parse_number(cell: str) -> float:
@@ -127,6 +131,14 @@ def _find_header(lines: Sequence[str], required: Sequence[str], path: PathLike) 
                 return index, separator
             closest = min(closest, missing, key=len)
     raise InputError(f"has no column {', '.join(closest)}", f"The header must name {', '.join(required)}", path)
+
+
+def has_header(text: str, required: Sequence[str]) -> bool:
+    try:
+        _find_header(text[: 2**16].splitlines(), required, "")
+    except (InputError, csv.Error):
+        return False
+    return True
 
 
 def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:

@@ -1,3 +1,20 @@
-"""Read, check, write and fuse competition zips."""
+"""Read, check, write, score and fuse competition zips."""
 
 import _eval_guard  # noqa: F401
+from submissions.fusion import fuse
+from submissions.model import Submission, Validation, claims_fingerprint
+from submissions.reading import check_submission, read_submission
+from submissions.truth import Truth, read_truth
+from submissions.writing import write_submission
+
+__all__ = [
+    "Submission",
+    "Truth",
+    "Validation",
+    "check_submission",
+    "claims_fingerprint",
+    "fuse",
+    "read_submission",
+    "read_truth",
+    "write_submission",
+]

@@ -1,0 +1,90 @@
+"""What our zips carry besides their two members.
+
+The zip's comment holds the provenance, the claim list's fingerprint and a digest of the scores. Validation scores are
+too many for a comment, so they go beside the zip, in a file named after its own digest, which the comment records.
+"""
+
+import hashlib
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eval.errors import InputError
+from eval.files import write_text
+from eval.tables import read_text
+from submissions.model import Submission, Validation
+
+FORMAT = "stepup-gait submission"
+VERSION = 1
+MAX_COMMENT_BYTES = 2**16 - 1
+VALIDATION_FOLDER = "validation"
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]
+
+
+def _scores_digest(submission: Submission) -> str:
+    return _digest(submission.scores.astype("<f8").tobytes())
+
+
+def _to_json(record: dict[str, Any]) -> str:
+    def plain(value: object) -> object:
+        return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+    return json.dumps({"format": FORMAT, "version": VERSION, **record}, sort_keys=True, default=plain)
+
+
+def _validation_path(archive: Path, digest: str) -> Path:
+    return archive.parent / VALIDATION_FOLDER / f"{digest}.json"
+
+
+def save_provenance(archive: Path, submission: Submission) -> bytes:
+    """Save the validation scores, if any, and return the comment for the zip."""
+    validation = _to_json(vars(submission.validation)) if submission.validation else ""
+    digest = _digest(validation.encode())
+    record = {"provenance": submission.provenance, "claims": submission.claims, "scores": _scores_digest(submission)}
+    comment = _to_json(record | {"validation": digest if validation else None}).encode()
+    if len(comment) > MAX_COMMENT_BYTES:
+        raise InputError("would have over 64 KB of provenance", "Record less in `provenance`", archive)
+    if validation:
+        write_text(_validation_path(archive, digest), validation)
+    return comment
+
+
+def with_provenance(submission: Submission, archive: Path, comment: bytes) -> Submission:
+    """Add what the comment records, as far as it still holds for these scores."""
+    try:
+        record = json.loads(comment)
+    except (ValueError, RecursionError):
+        return submission
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        return submission
+    if record.get("version") != VERSION or not isinstance(record.get("provenance"), dict):
+        return replace(submission, notes=["its provenance is in a format this version cannot read, and was ignored"])
+    claims = str(record["claims"]) if record.get("claims") else None
+    if record.get("scores") != _scores_digest(submission):
+        note = "its scores were edited after it was written, so its provenance and validation scores were ignored"
+        return replace(submission, claims=claims, notes=[note])
+    submission = replace(submission, provenance=record["provenance"], claims=claims)
+    if not re.fullmatch("[0-9a-f]{24}", digest := str(record.get("validation"))):
+        return submission
+    if validation := _load_validation(_validation_path(archive, digest)):
+        return replace(submission, validation=validation)
+    note = f"its validation scores, {VALIDATION_FOLDER}/{digest}.json beside it, are missing or damaged"
+    return replace(submission, notes=[note])
+
+
+def _load_validation(path: Path) -> Validation | None:
+    try:
+        text = read_text(path)
+        if _digest(text.encode()) != path.stem:
+            return None
+        saved = json.loads(text)
+        return Validation(saved["labels"], saved["scores"], saved["people"], saved["claimed"], saved["fingerprint"])
+    except (ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,25 @@
+"""Writing a zip for the leaderboard: whole or not at all, the same bytes each time, with every digit kept."""
+
+import zipfile
+from pathlib import Path
+
+from eval.errors import InputError
+from eval.files import PathLike, atomic_write
+from submissions.archive import SCORES, THRESHOLD
+from submissions.model import Submission, range_faults
+from submissions.provenance import save_provenance
+
+
+def write_submission(path: PathLike, submission: Submission) -> None:
+    """Write the zip, and any validation scores into `validation/` beside it. What would fail a check is refused."""
+    if not submission.has_threshold:
+        raise InputError("would have no threshold", "Give the submission one", path)
+    for fault in range_faults(submission.scores, submission.threshold, str(path)):
+        raise fault
+    comment = save_provenance(Path(path), submission)
+    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.comment = comment
+        for name, values in ((SCORES, submission.scores.tolist()), (THRESHOLD, [submission.threshold])):
+            member = zipfile.ZipInfo(name)  # Dated 1980, whenever it is written.
+            member.create_system, member.external_attr = 3, 0o100644 << 16
+            archive.writestr(member, "\n".join(map(repr, values)) + "\n", zipfile.ZIP_DEFLATED, compresslevel=1)
