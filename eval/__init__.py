@@ -4,6 +4,7 @@ Rates are in percent. Pictures and pages are in `eval.plots` and `eval.report`, 
 """
 
 from eval.bootstrap import Difference, intervals, mean_interval, paired_difference
+from eval.breakdown import breakdown
 from eval.classification import balanced_accuracy, classification_error, confusion_matrix, rank_k
 from eval.errors import InputError
 from eval.splits import gallery_probe_split, group_folds, require_disjoint, subject_folds
@@ -26,6 +27,7 @@ __all__ = [
     "auc",
     "balanced_accuracy",
     "best_threshold",
+    "breakdown",
     "classification_error",
     "cllr",
     "confusion_matrix",

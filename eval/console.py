@@ -31,7 +31,12 @@ def format_cell(cell: object) -> str:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned plain text, never cut to the terminal's width: the first column to the left, the rest to the right."""
-    cells = [list(header), *(list(map(format_cell, row)) for row in rows)]
+    cells = [list(header)]
+    for row in rows:
+        # A cell that is a (figure, remark) pair takes two lines.
+        cells.append([format_cell(cell[0] if isinstance(cell, tuple) else cell) for cell in row])
+        if any(isinstance(cell, tuple) for cell in row):
+            cells.append([format_cell(cell[1]) if isinstance(cell, tuple) else "" for cell in row])
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for first, *rest in cells:
         print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
@@ -46,7 +51,7 @@ def progress(description: str, total: float, done: float = 0) -> Iterator[Callab
         from rich.progress import Progress
 
         with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(escape(description), total=total, completed=done)
+            task = bar.add_task(escape(description), total=total, completed=int(done))
             yield lambda amount: bar.advance(task, amount)
         return
 

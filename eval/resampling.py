@@ -27,13 +27,14 @@ class Resamples:
     second: Indices
     units: int
 
-    def interval(self, values: Floats) -> tuple[float, float]:
+    def interval(self, measured: float, values: Floats) -> tuple[float, float]:
         """The central 95% of a figure's resamples, widened as Student's t widens the normal when units are few."""
         z, freedom = NormalDist().inv_cdf((1 + CONFIDENCE) / 2), max(self.units - 1, 1)
         t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
         tail = NormalDist().cdf(-t * math.sqrt(1 + 1 / freedom))
         low, high = np.quantile(values, [tail, 1 - tail])
-        return float(low), float(high)
+        # On very few claims, every resample can fall to one side of the figure itself.
+        return min(measured, float(low)), max(measured, float(high))
 
 
 def _draw(units: int, resamples: int, rng: np.random.Generator) -> tuple[Indices, Counts]:
@@ -67,9 +68,9 @@ def resampled_unit(labels: Flags, people: ArrayLike | None, claimed: ArrayLike |
 
 
 def resample_claims(
-    labels: Flags, scores: Floats, people: ArrayLike | None, claimed: ArrayLike | None, resamples: int, seed: int
+    labels: Flags, scores: list[Floats], people: ArrayLike | None, claimed: ArrayLike | None, resamples: int, seed: int
 ) -> Resamples:
-    """Draw people if they are known, else claims. An impostor's claim counts once for each pairing of its two people."""
+    """Draw people if known, else claims. An impostor's claim counts once for each pairing of its two people."""
     known = [as_vector(ids, "people") for ids in (people, claimed) if ids is not None]
     if resampled_unit(labels, people, claimed) == "claims":
         return _resample_each_class(labels, scores, resamples, seed)
@@ -87,8 +88,8 @@ def resample_claims(
     return Resamples(np.ascontiguousarray(drawn.counts[:, usable]), first, second, units)
 
 
-def _resample_each_class(labels: Flags, scores: Floats, resamples: int, seed: int) -> Resamples:
-    rng, order = np.random.default_rng(seed), np.argsort(scores)  # Dealt in score order, so row order is moot.
+def _resample_each_class(labels: Flags, scores: list[Floats], resamples: int, seed: int) -> Resamples:
+    rng, order = np.random.default_rng(seed), np.lexsort(scores)  # Dealt in score order, so row order is moot.
     genuine, impostor = order[labels[order]], order[~labels[order]]
     first = np.empty(len(labels), np.intp)
     first[genuine], genuine_counts = _draw(len(genuine), resamples, rng)

@@ -2,6 +2,7 @@
 
 import _eval_guard  # noqa: F401
 from submissions.fusion import fuse
+from submissions.leaderboard import score
 from submissions.model import Submission, Validation, claims_fingerprint
 from submissions.reading import check_submission, read_submission
 from submissions.truth import Truth, read_truth
@@ -16,5 +17,6 @@ __all__ = [
     "fuse",
     "read_submission",
     "read_truth",
+    "score",
     "write_submission",
 ]

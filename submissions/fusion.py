@@ -12,7 +12,7 @@ from eval.arrays import Floats
 from eval.errors import InputError
 from eval.files import PathLike
 from submissions.model import Submission, Validation, claim_faults
-from submissions.reading import load_submissions, short_names
+from submissions.reading import load_submissions, short_names, upload_warnings
 from submissions.scales import RankScale, ZScale
 from submissions.weights import count_people, fit_weights, held_out_scores
 
@@ -38,6 +38,8 @@ def fuse(
     names = short_names(inputs)
     claims = _shared_claims(inputs, names)
     validations, notes = _shared_validation(inputs, names)
+    for name, one in zip(names, inputs, strict=True):
+        notes += [f"{name}: {note}" for note in (*one.notes, *upload_warnings(one))]
     if method == "logistic" and not validations:
         raise InputError(
             "logistic fusion needs every input's scores on the same validation claims",
@@ -56,6 +58,8 @@ def fuse(
         verdict = None if unseen is None else _against_best_input(unseen, validations, names)
 
     if threshold is not None:
+        if not 0 <= threshold <= 1:
+            raise InputError(f"the threshold is {threshold}", "Give one in [0, 1], where the fused scores lie")
         cut, source = math.nan, "given"
     elif validation:
         cut, source = fit_threshold(validation.labels, validation.scores), "validation"
@@ -138,7 +142,7 @@ def _in_unit_range(fused: Submission, stretch: bool) -> Submission:
     low, span = (np.nanmin(ends), np.nanmax(ends) - np.nanmin(ends) or 1) if stretch else (0, 1)
     validation = fused.validation and replace(fused.validation, scores=(fused.validation.scores - low) / span)
     scores, threshold = (np.clip((values - low) / span, 0, 1) for values in (fused.scores, fused.threshold))
-    return replace(fused, scores=scores, threshold=threshold, validation=validation)
+    return replace(fused, scores=scores, threshold=float(threshold), validation=validation)
 
 
 def _against_best_input(fused: Floats, validations: Sequence[Validation], names: Sequence[str]) -> dict[str, Any]:

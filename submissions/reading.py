@@ -85,6 +85,14 @@ def _threshold(data: bytes, place: str, faults: list[InputError]) -> float:
     return float(values[0])
 
 
+def upload_warnings(submission: Submission) -> list[str]:
+    """What we read past, in a sentence, or nothing if the leaderboard would take the file."""
+    causes = [
+        f"{'it' if fault.path == submission.path else fault.path} {fault.cause}" for fault in submission.upload_faults
+    ]
+    return [f"the leaderboard would refuse this file: {'; '.join(causes)}"] if causes else []
+
+
 def load_submissions(given: Sequence[Submission | PathLike]) -> list[Submission]:
     if isinstance(given, str) or not len(given):
         raise InputError("no list of submissions was given", "Give a list of one or more")

@@ -1,0 +1,77 @@
+"""`stepup fuse`"""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from eval.console import print_json, print_table, warn
+from eval.errors import InputError
+from eval.files import refuse_overwrite
+from stepup.cli.options import Json, Threshold
+
+SECONDARY_WEIGHT = 0.115
+USAGE = "Give either A.zip B.zip... with --weights, or --primary A.zip --secondary B.zip with --secondary-weight"
+
+
+def fuse(
+    output: Annotated[Path, Option(help="The zip to write.")],
+    inputs: Annotated[list[Path] | None, Argument(help="Two or more zips, or plain files of scores.")] = None,
+    weights: Annotated[
+        list[str] | None, Option(help="One for each input, as in 0.7 0.3. Default: fitted on validation, or equal.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(help="zscore, rank or logistic. Default: zscore, or rank with --primary or --ties.")
+    ] = None,
+    primary: Annotated[Path | None, Option(help="The stronger of two inputs to fuse by rank.")] = None,
+    secondary: Annotated[Path | None, Option(help="The other one.")] = None,
+    secondary_weight: Annotated[
+        float | None, Option(min=0, max=1, help=f"The secondary's share. Default: {SECONDARY_WEIGHT}.")
+    ] = None,
+    ties: Annotated[str | None, Option(help="Rank of tied scores: average (the default), or ordinal by row.")] = None,
+    threshold: Threshold = None,
+    json: Json = False,
+) -> None:
+    """Fuse submissions into one, with a threshold that fits the fused scores.
+
+    Example: stepup fuse a.zip b.zip c.zip --output fused.zip
+
+    Example: stepup fuse --primary a.zip --secondary b.zip --output fused.zip
+    """
+    import submissions
+    from submissions import summary
+
+    shares: list[float] | None
+    if primary and secondary and not inputs and not weights:
+        share = SECONDARY_WEIGHT if secondary_weight is None else secondary_weight
+        paths, shares, method = [primary, secondary], [1 - share, share], method or "rank"
+    elif primary or secondary or secondary_weight is not None:
+        raise InputError("the two ways to name the inputs are mixed or incomplete", USAGE)
+    else:
+        paths, shares = _paths_and_weights(inputs or [], weights)
+    if len(paths) < 2:
+        raise InputError("fusion needs at least two inputs", USAGE)
+    refuse_overwrite(output, paths)
+
+    fused = submissions.fuse(paths, shares, method, ties, threshold)
+    submissions.write_submission(output, fused)
+    for message in fused.notes:
+        warn(f"{message}.")
+    if json:
+        print_json({"output": str(output), "threshold": fused.threshold, **fused.provenance, "warnings": fused.notes})
+        return
+    print_table(*summary.weights_table(fused.provenance))
+    print("", *summary.fusion_sentences(fused.provenance, fused.threshold), f"Wrote {output}", sep="\n")
+
+
+def _paths_and_weights(arguments: list[Path], weights: list[str] | None) -> tuple[list[Path], list[float] | None]:
+    """An option takes one word, so in `--weights 0.7 0.3` the second weight arrives among the inputs."""
+    if not weights:
+        return arguments, None
+    spilled = [path for path in arguments if len(weights) == 1 and re.fullmatch(r"[\d.][\d.eE+-]*", str(path))]
+    words = " ".join([*weights, *map(str, spilled)]).replace(",", " ").split()
+    try:
+        return [path for path in arguments if path not in spilled], [float(word) for word in words]
+    except ValueError as error:
+        raise InputError(f"the weights {' '.join(words)} are not all numbers", "Write them as in 0.7 0.3") from error

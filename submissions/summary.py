@@ -1,0 +1,109 @@
+"""Results of `score` and `fuse` as tables and sentences, for the terminal and the report alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from eval.verification import METRIC_NAMES
+
+Results = Sequence[Mapping[str, Any]]
+Rows = tuple[list[str], list[list[Any]]]
+
+SHOWN = ("eer", "fnmr@fmr1", "bac", "acc", "fmr", "fnmr")
+SHOWN_BY_GROUP = ("eer", "fnmr@fmr1", "bac", "fmr", "fnmr")
+WEIGHT_SOURCES = {"given": "as given", "validation": "fitted on the validation claims", "equal": "equal"}
+THRESHOLD_SOURCES = WEIGHT_SOURCES | {"inputs": "carried over from the inputs' own"}
+VERDICTS = {
+    "better": "Fusion beat the best input",
+    "worse": "Fusion was worse than the best input",
+    "unclear": "Fusion did not clearly beat the best input",
+}
+
+
+def ranked(results: Results) -> Results:
+    return sorted(results, key=lambda result: result["rank"])
+
+
+def span(ends: Sequence[float] | None, sign: str = "") -> str:
+    return "" if ends is None else f"{ends[0]:{sign}.2f} to {ends[1]:{sign}.2f}"
+
+
+def leaderboard_table(results: Results) -> Rows:
+    """Each figure is a (value, interval) pair."""
+    rows = [
+        [result["name"], *((result[key], span(result["intervals"][key])) for key in SHOWN)]
+        for result in ranked(results)
+    ]
+    return ["Submission", *(METRIC_NAMES[key] for key in SHOWN)], rows
+
+
+def interval_note(results: Results) -> str:
+    if results[0]["resampled"] == "people":
+        return "Figures are in percent, with 95% intervals from resampling people."
+    return (
+        "Figures are in percent, with 95% intervals from resampling claims. They are too narrow for new people: "
+        "a truth table with TrueID and ClaimID columns, for several people, lets people be resampled."
+    )
+
+
+def comparison_table(results: Results) -> Rows:
+    gaps = [(result["name"], result["against_best"]) for result in ranked(results) if result["against_best"]]
+    rows = [
+        [name, f"{gap['eer']:+.2f}", span(gap["interval"], "+"), "worse" if gap["clear"] else "no clear difference"]
+        for name, gap in gaps
+    ]
+    return [f"Against {ranked(results)[0]['name']}", "EER difference", "Paired interval", "Verdict"], rows
+
+
+def threshold_table(results: Results) -> Rows:
+    def digits(value: float | None, style: str) -> str | None:
+        return None if value is None else f"{value:{style}}"
+
+    rows = [
+        [
+            result["name"],
+            *(digits(result[key], ".4g") for key in ("threshold", "best_threshold")),
+            *(result[key] for key in ("threshold_cost", "auc")),
+            *(digits(result[key], ".3f") for key in ("min_dcf", "cllr", "min_cllr")),
+        ]
+        for result in ranked(results)
+    ]
+    return ["Submission", "Threshold", "Best in hindsight", "Points lost", "AUC", "minDCF", "Cllr", "minCllr"], rows
+
+
+def group_table(title: str, groups: Mapping[str, Mapping[str, Any]]) -> Rows:
+    keys = ("genuine", "impostor", *SHOWN_BY_GROUP)
+    header = [title, "Genuine", "Impostor", *(METRIC_NAMES[key] for key in SHOWN_BY_GROUP)]
+    return header, [[name or "(blank)", *(figures[key] for key in keys)] for name, figures in groups.items()]
+
+
+def breakdown_table(results: Results, column: str) -> Rows:
+    tables = [(result["name"], group_table(column, result["by"][column])) for result in ranked(results)]
+    header, rows = tables[0][1]
+    if len(tables) == 1:
+        return header, rows
+    merged = [[own[row][0], name, *own[row][1:]] for row in range(len(rows)) for name, (_, own) in tables]
+    return [column, "Submission", *header[1:]], merged
+
+
+def weights_table(provenance: Mapping[str, Any]) -> Rows:
+    header = ["Input", "Weight"]
+    columns = [provenance["inputs"], [f"{weight:.3f}" for weight in provenance["weights"]]]
+    if provenance["validation"]:
+        header, columns = [*header, "Validation EER"], [*columns, provenance["validation"]["input_eers"]]
+    return header, [list(row) for row in zip(*columns, strict=True)]
+
+
+def fusion_sentences(provenance: Mapping[str, Any], threshold: float) -> list[str]:
+    done = (
+        f"Fused by {provenance['method']}. The weights are {WEIGHT_SOURCES[provenance['weights_from']]}; "
+        f"the threshold, {threshold:.4g}, is {THRESHOLD_SOURCES[provenance['threshold_from']]}."
+    )
+    if not (found := provenance["validation"]):
+        return [done, "Whether fusion helped is not known: check with `stepup score` where you have the truth."]
+    unseen = ", each scored with weights fitted on the others" if provenance["weights_from"] == "validation" else ""
+    return [
+        done,
+        f"{VERDICTS[found['verdict']]}, {found['best_input']}, on {found['people']} validation people{unseen}: "
+        f"EER {found['fused_eer']:.2f}%, a difference of {found['difference']:+.2f} points "
+        f"(95% interval {span(found['interval'], '+')}).",
+    ]
