@@ -1,3 +1,46 @@
 """Video to signatures to decisions."""
 
 import _eval_guard  # noqa: F401
+
+# isort: split
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gaitvideo.clips import Clip, read_clips
+    from gaitvideo.demo import run_demo
+    from gaitvideo.enrolment import enrol
+    from gaitvideo.evaluation import evaluate
+    from gaitvideo.extract import extract_signature, extract_signatures
+    from gaitvideo.gallery import load_gallery
+    from gaitvideo.identification import identify
+    from gaitvideo.inspection import inspect
+    from gaitvideo.settings import Settings
+
+__all__ = [
+    "Clip",
+    "Settings",
+    "enrol",
+    "evaluate",
+    "extract_signature",
+    "extract_signatures",
+    "identify",
+    "inspect",
+    "load_gallery",
+    "read_clips",
+    "run_demo",
+]
+_MODULES = "settings", "clips", "extract", "gallery", "enrolment", "identification", "inspection", "evaluation", "demo"
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that `--help` does not wait for OpenCV."""
+    if name in __all__:
+        for module in (import_module(f"gaitvideo.{module}") for module in _MODULES):
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'gaitvideo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from gaitvideo.cli import main
+
+main()

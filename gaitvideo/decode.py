@@ -1,0 +1,177 @@
+"""Video files to small, upright, grey frames, a few seconds at a time."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from eval.errors import InputError
+from eval.files import PathLike
+
+MAX_PIXELS = 4096 * 3072
+SHORT_SIDE = 270
+LONG_SIDE = 640
+# Just under 1/30 s, so that 30 fps is kept whole and 50 or 60 fps is halved.
+MIN_FRAME_GAP = 0.028
+WINDOW_SECONDS = 10.0
+# More than a slow gait cycle, so that a cycle cut by one window's end is whole in the next.
+OVERLAP_SECONDS = 2.5
+# Playlists and scripts that name other files or addresses are left out.
+CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf,dv"
+REENCODE = "Copy it again from its source, or re-encode it as H.264 in an .mp4 file"
+
+
+@dataclass(frozen=True)
+class Frame:
+    number: int
+    time: float
+    grey: np.ndarray
+
+
+@dataclass(frozen=True)
+class Window:
+    """Consecutive frames: as much of a video as is ever in memory."""
+
+    frames: list[Frame]
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        return np.array([frame.time for frame in self.frames])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.frames[0].grey.shape
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError("is not a file" if path.exists() else "does not exist", "Give the path of a video", path)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
+    require_file(path)
+    try:
+        # An absolute path cannot be taken for a protocol, as `take:1.mp4` would be.
+        with av.open(
+            str(path.absolute()), container_options={"format_whitelist": CONTAINERS}, metadata_errors="ignore"
+        ) as container:
+            if not container.streams.video or container.streams.video[0].codec_context is None:
+                raise InputError("holds no video that can be decoded", REENCODE, path)
+            yield container
+    except av.FFmpegError as error:
+        raise InputError(f"is damaged, cut short or not a video ({error.strerror})", REENCODE, path) from error
+
+
+def _refuse_oversize(width: int, height: int, path: Path) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"is {width} x {height}, over the limit of 4096 x 3072 pixels", "Scale it down to 4K", path)
+
+
+class Video:
+    """Reads ranges of one file. Ranges asked for in order share a single pass of the decoder."""
+
+    def __init__(self, path: PathLike, threads: int = 1, advance: Callable[[float], None] = lambda share: None) -> None:
+        """`advance` is told each further share of the file that has been read."""
+        self.path = Path(path)
+        self._threads = threads
+        self._advance = advance
+        self._reformatter = VideoReformatter()
+        self._size: tuple[int, int] | None = None
+        self._position = 0
+        self._resumable = True
+        self._share_read = 0.0
+        self._decoded = self._decode()
+
+    def close(self) -> None:
+        self._decoded.close()
+        self._report(1.0)
+
+    def frames(self, first: int = 1, last: int | None = None) -> Iterator[Frame]:
+        """Frames `first` to `last`, counted from 1 and inclusive, thinned to about 30 a second."""
+        if first <= self._position or not self._resumable:
+            self._decoded.close()
+            self._decoded, self._position = self._decode(), 0
+        self._resumable = False
+        kept = -np.inf
+        for time, picture in self._decoded:
+            self._position += 1
+            if self._position >= first and time - kept >= MIN_FRAME_GAP:
+                kept = time
+                yield Frame(self._position, time, self._shrink(picture))
+            if self._position == last:
+                self._resumable = True
+                return
+        if self._position < first:
+            raise InputError(f"has {self._position} frames, so no frame {first}", "Check the frame range", self.path)
+
+    def _report(self, share: float) -> None:
+        if share > self._share_read:
+            self._advance(share - self._share_read)
+            self._share_read = share
+
+    def _decode(self) -> Generator[tuple[float, av.VideoFrame], None, None]:
+        with _opened(self.path) as container:
+            stream = container.streams.video[0]
+            _refuse_oversize(stream.codec_context.width, stream.codec_context.height, self.path)
+            stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
+            if stream.codec_context.width > LONG_SIDE:
+                stream.thread_type = "AUTO"
+                stream.codec_context.thread_count = self._threads
+            else:
+                stream.codec_context.thread_count = 1
+            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            gap = 1 / float(stream.guessed_rate or 25)
+            # AVI stores no presentation times, and the decoder's guesses are out of order around B-frames.
+            timed = container.format.name != "avi"
+            time, stored_until, size = -gap, 0.0, self.path.stat().st_size
+            for packet in container.demux(stream):
+                if packet.is_corrupt:
+                    raise InputError(f"is damaged or cut short after frame {self._position}", REENCODE, self.path)
+                if packet.dts is not None:
+                    stored_until = float((packet.dts + (packet.duration or 0)) * packet.time_base)
+                self._report(min(1.0, (packet.pos or 0) / size))
+                for picture in packet.decode():
+                    stamp = picture.time if timed else None
+                    time = stamp if stamp is not None and (stamp > time or not self._position) else time + gap
+                    yield time, picture
+            if stored_until < _promised_seconds(container) - 1:
+                raise InputError(f"is cut short after frame {self._position}", REENCODE, self.path)
+
+    def _shrink(self, picture: av.VideoFrame) -> np.ndarray:
+        if self._size is None:
+            width, height = picture.width * self._pixel_aspect, picture.height
+            scale = min(1.0, SHORT_SIDE / min(width, height), LONG_SIDE / max(width, height))
+            self._size = max(16, round(width * scale)), max(16, round(height * scale))
+            self._quarter_turns = round(picture.rotation / 90) % 4
+        grey = self._reformatter.reformat(picture, *self._size, "gray", interpolation="AREA", threads=1).to_ndarray()
+        return np.rot90(grey, self._quarter_turns).copy()
+
+
+def _promised_seconds(container: InputContainer) -> float:
+    """How long the header says that the picture lasts; 0 where it does not say."""
+    stream = container.streams.video[0]
+    if container.format.name == "avi" and stream.time_base:
+        return float(stream.frames * stream.time_base)
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
+
+
+def windows(frames: Iterable[Frame]) -> Iterator[Window]:
+    """Overlapping windows. The last takes up to half as much again, rather than leave a remnant too short to use."""
+    held: list[Frame] = []
+    for frame in frames:
+        if held and frame.time - held[0].time > 1.5 * WINDOW_SECONDS:
+            end = held[0].time + WINDOW_SECONDS
+            yield Window([early for early in held if early.time < end])
+            held = [late for late in held if late.time >= end - OVERLAP_SECONDS]
+        held.append(frame)
+    if held:
+        yield Window(held)

@@ -1,0 +1,25 @@
+"""Writing pictures as an H.264 video."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from eval.files import PathLike, atomic_write
+
+TICK = Fraction(1, 3000)
+
+
+def write_video(path: PathLike, pictures: Iterable[tuple[float, np.ndarray]]) -> None:
+    """Stream (seconds, grey or RGB picture) pairs into an .mp4 file."""
+    with atomic_write(path) as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", options={"preset": "ultrafast", "crf": "20", "threads": "1"})
+        stream.time_base = stream.codec_context.time_base = TICK
+        for count, (time, picture) in enumerate(pictures):
+            if not count:
+                stream.height, stream.width = (side - side % 2 for side in picture.shape[:2])
+            frame = av.VideoFrame.from_ndarray(picture, format="gray" if picture.ndim == 2 else "rgb24")
+            frame.pts, frame.time_base = round(time / TICK), TICK
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
