@@ -1,3 +1,50 @@
-"""Pressure recordings to claim scores."""
+"""Pressure recordings to claim scores. Names load on first use, so that scoring a zip never waits for torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import _eval_guard  # noqa: F401
+
+if TYPE_CHECKING:
+    from stepup.data.check import check_dataset as check_dataset
+    from stepup.data.dataset import load_dataset as load_dataset
+    from stepup.data.holdout import holdout as holdout
+    from stepup.data.simulate import simulate as simulate
+    from stepup.data.views import View as View
+    from stepup.models.recipe import FootModel as FootModel
+    from stepup.models.recipe import Recipe as Recipe
+    from stepup.models.recipe import StrideModel as StrideModel
+    from stepup.scoring.make import make_submissions as make_submissions
+    from stepup.system.demo import demo as demo
+    from stepup.system.run import run as run
+    from stepup.system.verifier import load_system as load_system
+    from stepup.training.checkpoint import load_checkpoint as load_checkpoint
+    from stepup.training.train import train as train
+
+_HOMES = {
+    "FootModel": "models.recipe",
+    "Recipe": "models.recipe",
+    "StrideModel": "models.recipe",
+    "View": "data.views",
+    "check_dataset": "data.check",
+    "demo": "system.demo",
+    "holdout": "data.holdout",
+    "load_checkpoint": "training.checkpoint",
+    "load_dataset": "data.dataset",
+    "load_system": "system.verifier",
+    "make_submissions": "scoring.make",
+    "run": "system.run",
+    "simulate": "data.simulate",
+    "train": "training.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stepup' has no attribute '{name}'")
+    return getattr(import_module(f"stepup.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -3,8 +3,26 @@
 import typer
 
 from eval.console import run_command
+from stepup.cli import check, data, fuse, score, train
+from stepup.cli.spaced import SpacedNumbers
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Verify people from the pressure of their footsteps.\n\nExample: stepup demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    check.check,
+    train.train,
+    train.make_submissions,
+    fuse.fuse,
+    score.score,
+    data.holdout,
+    data.simulate,
+    data.cache,
+):
+    app.command(cls=SpacedNumbers)(command)
 
 
 def main() -> None:

@@ -1,0 +1,3 @@
+from stepup.cli import main
+
+main()

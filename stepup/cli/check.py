@@ -1,0 +1,67 @@
+"""`stepup check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from eval.console import note, print_json, print_table
+from eval.errors import InputError
+from stepup.cli.options import Json
+
+
+def _check_submission(path: Path, dataset_root: Path | None, as_json: bool) -> list[InputError]:
+    from stepup.data.dataset import load_claims
+    from submissions import check_submission, claims_fingerprint
+
+    if dataset_root is None:
+        faults = check_submission(path)
+    else:
+        claims = load_claims(dataset_root)
+        faults = check_submission(path, len(claims), claims_fingerprint(claims))
+    if as_json:
+        print_json({"ok": not faults, "file": str(path), "faults": [fault.as_dict() for fault in faults]})
+    elif not faults:
+        print(f"{path} is ready to upload." + ("" if dataset_root else " Add --dataset-root to check its count too."))
+    return faults
+
+
+def _check_dataset(dataset_root: Path, deep: bool, as_json: bool) -> list[InputError]:
+    from stepup.data.check import check_dataset
+
+    found = check_dataset(dataset_root, deep)
+    if as_json:
+        print_json(found.as_dict())
+        return found.faults
+    print(f"Training: {found.people:,} people, {found.trials:,} trials, {found.strides:,} strides")
+    print(f"Footsteps: {found.footsteps:,}, of which {found.excluded:,} are excluded")
+    if table := found.strides_by_condition:
+        print_table(["Strides", *next(iter(table.values()))], [[shoe, *row.values()] for shoe, row in table.items()])
+    print(f"References: {found.references:,} of {found.enrolled:,} people. Claims: {found.claims:,}")
+    for line in found.notes + ([] if found.faults else ["No faults."]):
+        print(line)
+    return found.faults
+
+
+def check(
+    submission: Annotated[Path | None, Argument(help="A zip to check before upload.")] = None,
+    dataset_root: Annotated[Path | None, Option(help="The data set to check, or the one that the zip is for.")] = None,
+    deep: Annotated[bool, Option("--deep", help="Also read every array: checksums, NaN, negative values.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List every fault of a data set, or of a submission zip.
+
+    Example: stepup check --dataset-root data
+    """
+    if submission is not None and not submission.is_dir():
+        if deep:
+            raise InputError("--deep is for a data set", "Leave it out: a zip is always read whole")
+        faults = _check_submission(submission, dataset_root, as_json)
+    elif root := submission or dataset_root:
+        faults = _check_dataset(root, deep, as_json)
+    else:
+        raise InputError("there is nothing to check", "Give --dataset-root, a submission zip, or both")
+    for fault in faults:
+        note(f"Fault: {fault}")
+    if faults:
+        raise Exit(1)

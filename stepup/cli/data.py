@@ -1,0 +1,74 @@
+"""The commands that make data sets and tend their cache."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import stepup
+from stepup.cli.options import Claims, DatasetRoot, Json, OutputDir, Seed
+from stepup.cli.output import print_result
+
+if TYPE_CHECKING:
+    from stepup.data.holdout import Competition
+
+
+def _show(made: "Competition", as_json: bool) -> None:
+    if as_json:
+        print_result(made)
+        return
+    people = f"{len(made.training_people)} training people, {len(made.enrolled)} enrolled"
+    print(
+        f"{made.root}: {people}, {len(made.distractors)} distractors, {made.claims:,} claims ({made.genuine:,} genuine)"
+    )
+    print(f"Score a zip with: stepup score SUBMISSION.zip --truth '{made.truth}'")
+
+
+def simulate(
+    output_dir: OutputDir,
+    people: Annotated[int, Option(help="Training people.")] = 24,
+    test_people: Annotated[int, Option(help="Further people, enrolled or distractors.")] = 12,
+    footsteps: Annotated[int, Option(help="Footsteps in each of a person's 16 trials.")] = 10,
+    claims: Claims = 10_000,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write a data set of simulated people in the organisers' layout, with truth.
+
+    Example: stepup simulate --output-dir sim --people 40
+    """
+    made = stepup.simulate(output_dir, people, test_people=test_people, footsteps=footsteps, claims=claims, seed=seed)
+    _show(made, as_json)
+
+
+def holdout(
+    dataset_root: DatasetRoot,
+    output_dir: OutputDir,
+    test_people: Annotated[str | None, Option(help="Such as 121-150. Default: a random quarter.")] = None,
+    claims: Claims = 10_000,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Turn a training set into a local competition with known truth.
+
+    Example: stepup holdout --dataset-root StepUP-P150 --output-dir local
+    """
+    _show(stepup.holdout(dataset_root, output_dir, test_people=test_people, claims=claims, seed=seed), as_json)
+
+
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete prepared footsteps and embeddings.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show where prepared footsteps and embeddings are kept, and their size. STEPUP_CACHE moves them.
+
+    Example: stepup cache --clear
+    """
+    from eval.files import cache_root
+    from stepup.data.cache import cache_bytes, clear_cache
+
+    if clear:
+        clear_cache()
+    if as_json:
+        print_result({"path": cache_root(), "bytes": cache_bytes()})
+    else:
+        print(f"{cache_root()}: {cache_bytes() / 1e9:.2f} GB")

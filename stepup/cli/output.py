@@ -1,0 +1,22 @@
+"""Results as JSON."""
+
+import json
+import os
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+from eval.console import print_json
+
+
+def print_result(result: object) -> None:
+    """Print dataclasses and paths too."""
+
+    def plain(value: Any) -> object:
+        return asdict(value) if is_dataclass(value) and not isinstance(value, type) else os.fspath(value)
+
+    print_json(json.loads(json.dumps(result, default=plain)))
+
+
+def leads() -> bool:
+    """Under torchrun, only the first process prints."""
+    return os.environ.get("RANK", "0") == "0"

@@ -1,0 +1,187 @@
+"""Reading and writing `.npz` archives one recording at a time.
+
+`numpy.load` inflates a whole array, with zlib, before its shape can be refused. Here headers are read alone, arrays
+are streamed, and ISA-L inflates them several times faster.
+"""
+
+import io
+import math
+import struct
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from isal import isal_zlib
+
+from eval.errors import InputError
+from eval.files import atomic_write, file_stamp
+
+STACKED = "arr_0"
+MAX_STACKED_FOOTSTEPS = 2_000
+MAX_HEADER_BYTES = 4096
+RESTORE = "Download or copy it again"
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+@lru_cache(maxsize=256)
+def _parse_header(raw: bytes) -> Header:
+    stream = io.BytesIO(raw)
+    first_version = np.lib.format.read_magic(stream) == (1, 0)
+    parse = np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
+    return Header(*parse(stream))
+
+
+@lru_cache(maxsize=4)
+def _directory(stamp: tuple[str, int, int, int]) -> dict[str, zipfile.ZipInfo]:
+    with zipfile.ZipFile(stamp[0]) as archive:
+        return {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+
+
+class _Member:
+    """One array's bytes, from its start onward."""
+
+    def __init__(self, file: BinaryIO, info: zipfile.ZipInfo) -> None:
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{info.filename} is not compressed as NumPy does it")
+        file.seek(info.header_offset)
+        magic, name_length, extra_length = struct.unpack("<4s22xHH", file.read(30))
+        if magic != b"PK\3\4":
+            raise ValueError(f"{info.filename} is not where the directory says")
+        file.seek(name_length + extra_length, io.SEEK_CUR)
+        self.file, self.info = file, info
+        self.inflater = isal_zlib.decompressobj(-15) if info.compress_type == zipfile.ZIP_DEFLATED else None
+        self.unread = info.compress_size
+        self.position = self.checksum = 0
+
+    def _inflate(self, count: int) -> bytes:
+        if self.inflater is None:
+            return self.file.read(count)
+        parts = []
+        while count and not self.inflater.eof:
+            packed = self.inflater.unconsumed_tail
+            if not packed:
+                packed = self.file.read(min(self.unread, max(1024, count // 8)))
+                self.unread -= len(packed)
+            parts.append(self.inflater.decompress(packed, count))
+            count -= len(parts[-1])
+            if not packed and not parts[-1]:
+                break
+        return b"".join(parts)
+
+    def read(self, count: int) -> bytes:
+        data = self._inflate(count)
+        self.position += len(data)
+        self.checksum = isal_zlib.crc32(data, self.checksum)
+        if len(data) < count:
+            raise ValueError(f"{self.info.filename} ends early")
+        if self.position == self.info.file_size and self.checksum != self.info.CRC:
+            raise ValueError(f"{self.info.filename} fails its checksum")
+        return data
+
+    def header(self) -> Header:
+        start = self.read(12)
+        length = 10 + int.from_bytes(start[8:10], "little") + (0 if start[6] == 1 else 2)
+        if not start.startswith(b"\x93NUMPY") or not 12 < length <= MAX_HEADER_BYTES:
+            raise ValueError(f"{self.info.filename} is not an array")
+        return _parse_header(start + self.read(length - 12))
+
+    def array(self, header: Header) -> np.ndarray:
+        values = np.frombuffer(self.read(header.nbytes), header.dtype)
+        return values.reshape(header.shape, order="F" if header.fortran_order else "C")
+
+
+class Archive:
+    """Recordings of one `shape`: an array for each key, or all stacked in `arr_0`, where a key is a position."""
+
+    def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
+        self.path, self.shape = path, shape
+        with self._open():
+            self.members = _directory(file_stamp(path))
+        self.stacked = list(self.members) == [STACKED] and len(shape) == 3
+
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") as file:
+                yield file
+        except InputError:
+            raise
+        except FileNotFoundError as error:
+            raise InputError("is missing", RESTORE, self.path) from error
+        except (OSError, ValueError, NotImplementedError, struct.error, zipfile.BadZipFile, isal_zlib.error) as error:
+            raise InputError(f"is truncated or damaged ({error})", RESTORE, self.path) from error
+
+    def _start(self, file: BinaryIO, name: str) -> tuple[_Member, Header]:
+        if name not in self.members:
+            raise InputError(f"has no array '{name}'", f"{RESTORE}, with its metadata", self.path)
+        member = _Member(file, self.members[name])
+        header = member.header()
+        shape = header.shape[1:] if self.stacked else header.shape
+        if shape != self.shape:
+            if shape == self.shape[1:] and len(shape) == 3:
+                cause = "holds single footsteps, as the 2025 edition does"
+                raise InputError(cause, "Use the 2026 edition, which holds strides", self.path)
+            cause = f"array '{name}' has shape {header.shape}"
+            raise InputError(cause, f"Each recording must have shape {self.shape}", self.path)
+        if header.dtype.kind not in "uif":
+            raise InputError(f"array '{name}' holds {header.dtype}", "Save pressures as real numbers", self.path)
+        if self.stacked and header.shape[0] > MAX_STACKED_FOOTSTEPS:
+            cause = f"stacks {header.shape[0]} footsteps, over the limit of {MAX_STACKED_FOOTSTEPS}"
+            raise InputError(cause, "Save one array a footstep, keyed by FootstepID", self.path)
+        if member.position + header.nbytes != member.info.file_size:
+            raise ValueError(f"array '{name}' is not as long as its header says")
+        return member, header
+
+    def keys(self) -> list[str]:
+        if not self.stacked:
+            return list(self.members)
+        with self._open() as file:
+            return [str(position) for position in range(self._start(file, STACKED)[1].shape[0])]
+
+    def header_faults(self) -> list[InputError]:
+        faults = []
+        with self._open() as file:
+            for name in self.members:
+                try:
+                    self._start(file, name)
+                except InputError as fault:
+                    faults.append(fault)
+        return faults
+
+    def read(self, keys: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield (key, recording), in the order that is quickest to read."""
+        with self._open() as file:
+            if not self.stacked:
+                for key in keys:
+                    member, header = self._start(file, str(key))
+                    yield key, member.array(header)
+                return
+            member, header = self._start(file, STACKED)
+            count, wanted = header.shape[0], set(keys)
+            if max(wanted, default=-1) >= count:
+                raise InputError(f"holds only {count} footsteps", f"{RESTORE}, with its metadata", self.path)
+            one = header._replace(shape=self.shape)
+            recordings = member.array(header) if header.fortran_order else (member.array(one) for _ in range(count))
+            yield from ((position, array) for position, array in enumerate(recordings) if position in wanted)
+
+
+def write_archive(path: Path, recordings: Iterable[tuple[int, np.ndarray]]) -> None:
+    """Write (key, recording) pairs as they come; the same recordings give the same bytes."""
+    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for key, recording in recordings:
+            buffer = io.BytesIO()
+            np.lib.format.write_array(buffer, recording)
+            archive.writestr(zipfile.ZipInfo(f"{key}.npy"), buffer.getbuffer(), zipfile.ZIP_DEFLATED, compresslevel=1)

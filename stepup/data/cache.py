@@ -1,0 +1,122 @@
+"""Prepared footsteps on disk: one file for each source and view, named after both.
+
+A file appears only when it is whole, so preparation can be killed and resumed, and runs can share the cache.
+"""
+
+import math
+import mmap
+import shutil
+from collections.abc import Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from eval.console import note
+from eval.errors import InputError
+from eval.files import atomic_write, cache_root, file_stamp, fingerprint
+from stepup.data.archive import RESTORE
+from stepup.data.parallel import in_threads
+from stepup.data.recordings import read_footsteps
+from stepup.data.strides import Source, Strides
+from stepup.data.views import VERSION, View, as_left_foot
+
+SECTIONS = ("footsteps", "embeddings")
+
+
+def cache_bytes() -> int:
+    return sum(path.stat().st_size for section in SECTIONS for path in (cache_root() / section).glob("*/*"))
+
+
+def clear_cache() -> None:
+    # Only folders named as fingerprints are ours, should STEPUP_CACHE point among a user's files.
+    for section in SECTIONS:
+        for folder in (cache_root() / section).glob("[0-9a-f]" * len(fingerprint())):
+            shutil.rmtree(folder)
+
+
+def source_key(source: Source) -> str:
+    if not source.path.is_file():
+        raise InputError("is missing", RESTORE, source.path)
+    return fingerprint(file_stamp(source.path), source.keys, source.right, source.positions, source.rows_in_table)
+
+
+def strides_key(strides: Strides) -> str:
+    """Changes when the strides, their order, their people or their archives do."""
+    used, places = strides.locate(strides.feet)
+    sources, order = np.unique(used, return_inverse=True)
+    keys = [source_key(strides.sources[source]) for source in sources]
+    return fingerprint(keys, order.tolist(), places.tolist(), strides.person.tolist())
+
+
+def _path(source: Source, view: View) -> Path:
+    return cache_root() / "footsteps" / fingerprint(VERSION, astuple(view)) / f"{source_key(source)}.bin"
+
+
+def footstep_bytes(view: View) -> int:
+    return math.prod(view.size) * view.dtype.itemsize
+
+
+def _write(source: Source, paths: dict[View, Path]) -> None:
+    prepared = {view: np.empty((len(source), *view.size), view.dtype) for view in paths}
+    for place, footstep, right in read_footsteps(source):
+        try:
+            pressure = as_left_foot(footstep, right)
+        except FloatingPointError:
+            key = source.keys[place // 2 if source.right is None else place]
+            remedy = RESTORE if source.right is None else f"{RESTORE}, or set that footstep's Exclude to 1"
+            raise InputError(f"has NaN or infinite values in recording {key}", remedy, source.path) from None
+        for view, array in prepared.items():
+            array[place] = view(pressure)
+    for view, array in prepared.items():
+        with atomic_write(paths[view]) as stream:
+            stream.write(array.data)
+
+
+def prepare(parts: Sequence[Strides], views: Sequence[View], workers: int | None = None) -> None:
+    """Inflate each archive that the cache lacks, once for all `views`."""
+    sources = dict.fromkeys(part.sources[used] for part in parts for used in np.unique(part.locate(part.feet)[0]))
+    jobs, needed = [], 0
+    for source in sources:
+        missing = {}
+        for view in dict.fromkeys(views):
+            path, size = _path(source, view), len(source) * footstep_bytes(view)
+            if not path.is_file() or path.stat().st_size != size:
+                missing[view] = path
+                needed += size
+        if missing:
+            jobs.append((source, missing))
+    if not jobs:
+        return
+    root = cache_root()
+    elsewhere = "Free some space, or set STEPUP_CACHE to a folder on another disk"
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot hold the cache ({error.strerror})", elsewhere, root) from error
+    free = shutil.disk_usage(root).free
+    if needed > free:
+        raise InputError(f"needs {needed / 1e9:.2f} GB, but {free / 1e9:.2f} GB is free", elsewhere, root)
+    note(f"Preparing {sum(len(source) for source, _ in jobs):,} footsteps: {needed / 1e9:.2f} GB of disk in {root}")
+    in_threads("Preparing", lambda job: _write(*job), jobs, workers)
+
+
+class Prepared:
+    """The prepared footsteps of some strides."""
+
+    def __init__(self, strides: Strides, view: View, workers: int | None = None) -> None:
+        prepare([strides], [view], workers)
+        self.strides, self.view = strides, view
+        self.paths = {used: _path(strides.sources[used], view) for used in np.unique(strides.locate(strides.feet)[0])}
+
+    def take(self, footsteps: np.ndarray) -> np.ndarray:
+        """The arrays of these footstep numbers. Files are mapped only meanwhile, so memory stays flat."""
+        sources, places = self.strides.locate(footsteps.ravel())
+        result = np.empty((footsteps.size, *self.view.size), self.view.dtype)
+        for source in np.unique(sources):
+            with self.paths[source].open("rb") as file:
+                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            stored = np.frombuffer(mapped, self.view.dtype).reshape(-1, *self.view.size)
+            for row in np.flatnonzero(sources == source):
+                result[row] = stored[places[row]]
+        return result.reshape(*footsteps.shape, *self.view.size)

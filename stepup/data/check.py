@@ -1,0 +1,118 @@
+"""Every fault of a data set, and a summary of what it holds."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eval.errors import InputError
+from eval.files import PathLike
+from stepup.data.archive import RESTORE, Archive
+from stepup.data.dataset import Dataset, survey
+from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE
+from stepup.data.metadata import collecting, some
+from stepup.data.parallel import in_threads
+
+
+@dataclass(frozen=True)
+class DatasetCheck:
+    people: int
+    trials: int
+    footsteps: int
+    excluded: int
+    strides: int
+    strides_by_condition: dict[str, dict[str, int]]
+    enrolled: int
+    references: int
+    claims: int
+    faults: list[InputError]
+    notes: list[str]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"ok": not self.faults, **vars(self), "faults": [fault.as_dict() for fault in self.faults]}
+
+
+def _value_faults(archive: Archive, keys: list[int]) -> list[InputError]:
+    bad: dict[str, list[int]] = {"NaN or infinite": [], "negative": []}
+    for key, recording in archive.read(keys):
+        if not np.isfinite(recording).all():
+            bad["NaN or infinite"].append(key)
+        if (recording < 0).any():
+            bad["negative"].append(key)
+    return [
+        InputError(f"has {kind} values in recording {some(found)}", f"{RESTORE}, or correct them", archive.path)
+        for kind, found in bad.items()
+        if found
+    ]
+
+
+def _archive_faults(path: Path, shape: tuple[int, ...], ids: list[int] | None, deep: bool) -> list[InputError]:
+    faults: list[InputError] = []
+    with collecting(faults):
+        archive = Archive(path, shape)
+        keys = archive.keys()
+        remedy = f"{RESTORE}, with its metadata"
+        if ids is not None and archive.stacked and len(keys) != len(ids):
+            faults.append(
+                InputError(f"holds {len(keys)} footsteps, but its metadata has {len(ids)} rows", remedy, path)
+            )
+        if ids is not None and not archive.stacked:
+            rows = dict.fromkeys(map(str, ids))
+            if absent := [row for row in rows if row not in archive.members]:
+                faults.append(InputError(f"has no array for the metadata's row {some(absent)}", remedy, path))
+            if extra := [key for key in keys if key not in rows]:
+                faults.append(InputError(f"has no metadata row for array {some(extra)}", remedy, path))
+        if wrong := archive.header_faults():
+            more = f" ({len(wrong) - 1} more arrays are wrong too)" if len(wrong) > 1 else ""
+            faults.append(InputError(wrong[0].cause + more, wrong[0].remedy, path))
+        elif deep:
+            faults += _value_faults(archive, [int(key) for key in keys if key.isdecimal()])
+    return faults
+
+
+def _notes(dataset: Dataset) -> list[str]:
+    notes = []
+    if not (dataset.root / REFERENCE.folder).is_dir() and not (dataset.root / PROBE.folder).is_dir():
+        notes.append("There is no reference or probe folder: good for training. 'stepup holdout' makes a competition.")
+    found = {(trial.person, trial.footwear, trial.speed) for trial in dataset.trials}
+    folders = {trial.person: trial.folder.parents[1] for trial in dataset.trials}
+    conditions = sorted({trial[1:] for trial in found})
+    for person, folder in folders.items():
+        if absent := ["/".join(condition) for condition in conditions if (person, *condition) not in found]:
+            notes.append(f"{folder}: missing trial {some(absent, 16)}, which others have. Copy it, or go on without.")
+    return notes
+
+
+def check_dataset(dataset_root: PathLike, deep: bool = False) -> DatasetCheck:
+    """Check metadata and array headers; with `deep`, also checksums and values."""
+    faults: list[InputError] = []
+    dataset = survey(dataset_root, faults)
+    jobs: list[tuple[Path, tuple[int, ...], list[int] | None]]
+    jobs = [(trial.folder / TRIAL_ARCHIVE, FOOTSTEP_SHAPE, steps.ids) for trial, steps in dataset.trials.items()]
+    for part, strides in ((REFERENCE, dataset.references), (PROBE, dataset.probes)):
+        if (dataset.root / part.folder).is_dir():
+            ids = list(range(len(strides))) if strides else None
+            jobs.append((dataset.root / part.folder / part.archive, STRIDE_SHAPE, ids))
+    # Reading headers holds the interpreter lock, so more threads would only wait for one another.
+    for found in in_threads("Checking", lambda job: _archive_faults(*job, deep), jobs, None if deep else 1):
+        faults += found
+    training = dataset.training
+    if not len(training) and not faults:
+        faults.append(InputError("has no strides", "Check the Side, PassID and Exclude columns", dataset.root))
+    counts = Counter(zip(training.footwear.tolist(), training.speed.tolist(), strict=True))
+    speeds = sorted({speed for _, speed in counts})
+    return DatasetCheck(
+        people=len({trial.person for trial in dataset.trials}),
+        trials=len(dataset.trials),
+        footsteps=sum(len(steps.ids or ()) for steps in dataset.trials.values()),
+        excluded=sum(sum(steps.excluded or ()) for steps in dataset.trials.values()),
+        strides=len(training),
+        strides_by_condition={shoe: {speed: counts[shoe, speed] for speed in speeds} for shoe, _ in counts},
+        enrolled=len(dataset.references.people) if dataset.references else 0,
+        references=len(dataset.references or ()),
+        claims=len(dataset.probes or ()),
+        faults=faults,
+        notes=_notes(dataset),
+    )

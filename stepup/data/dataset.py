@@ -1,0 +1,110 @@
+"""A data set's strides, from its metadata alone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from eval.errors import InputError
+from eval.files import PathLike
+from stepup.data.layout import PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial, find_trials
+from stepup.data.metadata import Footsteps, read_test_part, read_trial, some
+from stepup.data.strides import Source, Strides, pair_footsteps
+
+STRIDES_PER_SOURCE = 64
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    trials: dict[Trial, Footsteps]
+    training: Strides
+    references: Strides | None
+    # Their `person` is the claimed one.
+    probes: Strides | None
+
+    def competition(self) -> tuple[Strides, Strides]:
+        """References and probes, which the public release lacks."""
+        if self.references is None or self.probes is None:
+            cause = f"has no '{REFERENCE.folder}' and '{PROBE.folder}' to score"
+            raise InputError(cause, "Use the competition download, or make one with 'stepup holdout'", self.root)
+        return self.references, self.probes
+
+
+def _training_strides(trials: dict[Trial, Footsteps]) -> Strides:
+    sources, feet, independent, owners = [], [], [], []
+    start = 0
+    for trial, steps in trials.items():
+        if steps.ids is None or steps.passes is None or steps.right is None or steps.excluded is None:
+            continue
+        pairs = pair_footsteps(steps.ids, steps.passes, steps.right, steps.excluded)
+        if not pairs:
+            continue
+        rows = sorted({row for left, right, _ in pairs for row in (left, right)}, key=steps.ids.__getitem__)
+        place = {row: start + offset for offset, row in enumerate(rows)}
+        ids, sides = tuple(steps.ids[row] for row in rows), tuple(steps.right[row] for row in rows)
+        sources.append(Source(trial.folder / TRIAL_ARCHIVE, ids, sides, tuple(rows), len(steps.ids)))
+        feet += [(place[left], place[right]) for left, right, _ in pairs]
+        independent += [alone for _, _, alone in pairs]
+        owners += [trial] * len(pairs)
+        start += len(rows)
+    return Strides(
+        tuple(sources),
+        np.array(feet, np.int64).reshape(-1, 2),
+        np.array([trial.person for trial in owners], np.int64),
+        np.array([trial.footwear for trial in owners], str),
+        np.array([trial.speed for trial in owners], str),
+        np.array(independent, bool),
+    )
+
+
+def _test_strides(root: Path, part: TestPart, faults: list[InputError]) -> Strides | None:
+    people = read_test_part(root, part, faults)
+    if people is None:
+        return None
+    count, path = len(people), root / part.folder / part.archive
+    sources = tuple(
+        Source(path, tuple(range(count)[start : start + STRIDES_PER_SOURCE]), rows_in_table=count)
+        for start in range(0, count, STRIDES_PER_SOURCE)
+    )
+    unknown = np.full(count, "")
+    return Strides(
+        sources, np.arange(2 * count).reshape(-1, 2), np.array(people), unknown, unknown, np.ones(count, bool)
+    )
+
+
+def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
+    """Read what can be read, and add the rest to `faults`."""
+    root = Path(dataset_root)
+    trials = {trial: read_trial(trial, faults) for trial in find_trials(root)}
+    references = probes = None
+    if (root / REFERENCE.folder).is_dir() or (root / PROBE.folder).is_dir():
+        references, probes = _test_strides(root, REFERENCE, faults), _test_strides(root, PROBE, faults)
+    if references is not None:
+        if leaked := set(references.people) & {trial.person for trial in trials}:
+            cause = f"enrols {some(sorted(leaked))}, who also appear in training"
+            remedy = "Take their folders out of the training set"
+            faults.append(InputError(cause, remedy, root / REFERENCE.folder / REFERENCE.table))
+        if probes is not None and (strangers := set(probes.people) - set(references.people)):
+            cause = f"has claims on {some(sorted(strangers))}, who are not enrolled"
+            faults.append(InputError(cause, "Correct ClaimID, or add references", root / PROBE.folder / PROBE.table))
+    return Dataset(root, trials, _training_strides(trials), references, probes)
+
+
+def load_dataset(dataset_root: PathLike) -> Dataset:
+    """The data set, or its first fault. Archives are checked when they are read."""
+    faults: list[InputError] = []
+    dataset = survey(dataset_root, faults)
+    if faults:
+        more = f". 'stepup check' lists {len(faults) - 1} more" if len(faults) > 1 else ""
+        raise InputError(faults[0].cause, faults[0].remedy + more, faults[0].path)
+    return dataset
+
+
+def load_claims(dataset_root: PathLike) -> list[int]:
+    """The claimed person of each probe, without reading the rest of the data set."""
+    faults: list[InputError] = []
+    claims = read_test_part(Path(dataset_root), PROBE, faults)
+    if claims is None:
+        raise faults[0]
+    return claims

@@ -1,0 +1,156 @@
+"""`holdout`: a local competition with known truth, made from any training set."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from eval import require_disjoint
+from eval.console import progress
+from eval.errors import InputError
+from eval.files import PathLike, write_text
+from eval.tables import write_table
+from stepup.data.archive import write_archive
+from stepup.data.dataset import Dataset, load_dataset
+from stepup.data.layout import PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
+from stepup.data.parallel import in_threads
+from stepup.data.protocol import draw_references, parse_people
+from stepup.data.recordings import read_strides
+from stepup.data.strides import Strides
+
+GENUINE_SHARE = 0.26
+CLAIMS = 10_000
+HELD_OUT_SHARE = 0.25
+DISTRACTOR_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Competition:
+    root: Path
+    truth: Path
+    training_people: list[int]
+    enrolled: list[int]
+    distractors: list[int]
+    claims: int
+    genuine: int
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a place to build `folder`, which appears whole or not at all."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError("is not empty", "Choose a new --output-dir, or remove this one", folder)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.partial-", dir=folder.parent) as scratch:
+        building = Path(scratch) / "data"
+        building.mkdir()
+        yield building
+        if not folder.exists():
+            building.rename(folder)
+            return
+        for child in list(building.iterdir()):
+            child.rename(folder / child.name)
+
+
+def _write_part(root: Path, part: TestPart, strides: Strides, people: np.ndarray) -> None:
+    def recordings() -> Iterator[tuple[int, np.ndarray]]:
+        with progress(f"Writing {part.archive}", len(strides)) as advance:
+            for recording in read_strides(strides):
+                yield recording
+                advance(1)
+
+    write_archive(root / part.folder / part.archive, recordings())
+    write_table(root / part.folder / part.table, {"Index": range(len(people)), part.person_column: people.tolist()})
+
+
+def _draw_claims(true: np.ndarray, enrolled: list[int], rng: np.random.Generator) -> np.ndarray:
+    place = np.searchsorted(enrolled, true)
+    is_enrolled = np.isin(true, enrolled)
+    other = (place + rng.integers(1, len(enrolled), len(true))) % len(enrolled)
+    claimed = np.array(enrolled)[np.where(is_enrolled, other, rng.integers(len(enrolled), size=len(true)))]
+    genuine = rng.permutation(np.flatnonzero(is_enrolled))[: max(1, round(GENUINE_SHARE * len(true)))]
+    claimed[genuine] = true[genuine]
+    return claimed
+
+
+def write_competition(
+    dataset: Dataset,
+    root: Path,
+    held_out: list[int],
+    claims: int,
+    seed: int,
+    place: Callable[[Path, Path], object] = shutil.copyfile,
+) -> Competition:
+    """Enrol and probe the `held_out` people under `root`, and `place` the others' files there for training."""
+    rng = np.random.default_rng(seed)
+    distractors = sorted(rng.permutation(held_out)[: int(len(held_out) * DISTRACTOR_SHARE)].tolist())
+    enrolled = sorted(set(held_out) - set(distractors))
+    strides = dataset.training[dataset.training.independent].of_people(held_out)
+    rows = np.concatenate([draw_references(strides, person, rng) for person in enrolled])
+    references, probes = strides[rows], strides[rng.permutation(np.setdiff1d(np.arange(len(strides)), rows))[:claims]]
+    if len(probes) < 2 or not np.isin(probes.person, enrolled).any():
+        raise InputError(
+            "has too few strides to make claims", "Hold out more people, or ask for more claims", dataset.root
+        )
+    require_disjoint(references.feet.ravel(), probes.feet.ravel(), "footsteps")
+    claimed = _draw_claims(probes.person, enrolled, rng)
+    _write_part(root, REFERENCE, references, references.person)
+    _write_part(root, PROBE, probes, claimed)
+
+    labels = (claimed == probes.person).astype(int).tolist()
+    shoe = dict(zip(references.person, references.footwear, strict=True))
+    truth = {
+        "Index": range(len(probes)),
+        "ClaimID": claimed.tolist(),
+        "TrueID": probes.person.tolist(),
+        "Footwear": probes.footwear.tolist(),
+        "Speed": probes.speed.tolist(),
+        "Shoe": [
+            "same" if shoe[who] == worn else "changed" for who, worn in zip(claimed, probes.footwear, strict=True)
+        ],
+        "label": labels,
+    }
+    write_table(root / "truth.csv", truth)
+    write_text(root / "truth.txt", "".join(f"{label}\n" for label in labels))
+
+    def copy(job: tuple[Path, Path]) -> None:
+        job[1].mkdir(parents=True, exist_ok=True)
+        for name in (TRIAL_TABLE, TRIAL_ARCHIVE):
+            place(job[0] / name, job[1] / name)
+
+    trials = [trial for trial in dataset.trials if trial.person not in held_out]
+    jobs = [(trial.folder, root / TRAINING / f"{trial.person:03}" / trial.footwear / trial.speed) for trial in trials]
+    in_threads("Copying trials", copy, jobs)
+    training = sorted({trial.person for trial in trials})
+    return Competition(root, root / "truth.csv", training, enrolled, distractors, len(labels), sum(labels))
+
+
+def moved(competition: Competition, root: Path) -> Competition:
+    return Competition(**vars(competition) | {"root": root, "truth": root / competition.truth.name})
+
+
+def holdout(
+    dataset_root: PathLike,
+    output_dir: PathLike,
+    *,
+    test_people: str | list[int] | None = None,
+    claims: int = CLAIMS,
+    seed: int = 0,
+) -> Competition:
+    """Hold out `test_people` (by default a random quarter), and write the organisers' layout with `truth.csv`."""
+    dataset, output = load_dataset(dataset_root), Path(output_dir)
+    people = dataset.training.people
+    if test_people is None:
+        count = max(2, round(len(people) * HELD_OUT_SHARE))
+        test_people = np.random.default_rng(seed).permutation(people)[:count].tolist()
+    held_out = sorted(set(parse_people(test_people) if isinstance(test_people, str) else test_people))
+    if not set(held_out) < set(people) or len(held_out) < 2:
+        cause = f"cannot hold out {len(held_out)} people from its {len(people)}"
+        raise InputError(cause, "Name at least two of its people, and leave some to train on", dataset.root)
+    with new_folder(output) as building:
+        return moved(write_competition(dataset, building, held_out, claims, seed), output)

@@ -1,0 +1,97 @@
+"""The metadata tables of a data set. Each reader adds to a list of faults, so that all can be shown at once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eval.errors import InputError
+from eval.tables import Table, read_table
+from stepup.data.layout import TRIAL_TABLE, TestPart, Trial
+
+IS_RIGHT = {"left": False, "l": False, "right": True, "r": True}
+
+
+@contextmanager
+def collecting(faults: list[InputError]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as fault:
+        faults.append(fault)
+
+
+def some(values: Iterable[object], shown: int = 5) -> str:
+    """A short list for a message."""
+    names = [str(value) for value in values]
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
+
+
+@dataclass(frozen=True)
+class Footsteps:
+    """A trial's rows. A column that could not be read is None."""
+
+    ids: list[int] | None = None
+    passes: list[int] | None = None
+    right: list[bool] | None = None
+    excluded: list[bool] | None = None
+
+
+def _unique(table: Table, name: str) -> list[int]:
+    values = table.integers(name)
+    if len(set(values)) < len(values):
+        repeated = [value for value, count in Counter(values).items() if count > 1]
+        raise InputError(f"column '{name}' repeats {some(repeated)}", "Give each row its own number", table.path)
+    return values
+
+
+def _agree(table: Table, name: str, found: Sequence[object], expected: object) -> None:
+    if others := set(found) - {expected}:
+        cause = f"column '{name}' says {some(sorted(map(repr, others)))}, but its folder says {expected!r}"
+        raise InputError(cause, "Move the trial to its own folder, or correct the column", table.path)
+
+
+def _columns(path: Path, readers: dict[str, Callable[[Table, str], Any]], faults: list[InputError]) -> dict[str, Any]:
+    columns = {}
+    with collecting(faults):
+        if not path.is_file():
+            raise InputError("is missing", "Download or copy it again", path)
+        table = read_table(path, list(readers))
+        for name, read in readers.items():
+            with collecting(faults):
+                columns[name] = read(table, name)
+    return columns
+
+
+def read_trial(trial: Trial, faults: list[InputError]) -> Footsteps:
+    def upper(table: Table, name: str) -> list[str]:
+        return [cell.upper() for cell in table.text(name)]
+
+    readers: dict[str, Callable[[Table, str], Any]] = {
+        "ParticipantID": lambda table, name: _agree(table, name, table.integers(name), trial.person),
+        "Footwear": lambda table, name: _agree(table, name, upper(table, name), trial.footwear),
+        "Speed": lambda table, name: _agree(table, name, upper(table, name), trial.speed),
+        "FootstepID": _unique,
+        "PassID": Table.integers,
+        "Side": lambda table, name: table.parse(name, lambda cell: IS_RIGHT[cell.casefold()], "Left or Right"),
+        "Exclude": Table.flags,
+    }
+    columns = _columns(trial.folder / TRIAL_TABLE, readers, faults)
+    return Footsteps(*map(columns.get, ("FootstepID", "PassID", "Side", "Exclude")))
+
+
+def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> list[int] | None:
+    """The person of each reference, or the claimed person of each probe, in the order of `Index`."""
+    path = root / part.folder / part.table
+    columns = _columns(path, {"Index": _unique, part.person_column: Table.integers}, faults)
+    if len(columns) < 2:
+        return None
+    people = dict(zip(columns["Index"], columns[part.person_column], strict=True))
+    if not people:
+        faults.append(InputError("has no rows", "Download or copy it again", path))
+        return None
+    if gaps := [index for index in range(len(people)) if index not in people]:
+        faults.append(InputError(f"has no row with Index {some(gaps)}", "Index must count from 0 without gaps", path))
+        return None
+    return [people[index] for index in range(len(people))]

@@ -1,0 +1,32 @@
+"""Work spread over threads. Inflating and NumPy release the interpreter lock, and threads need no main guard."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from eval.console import progress
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+MAX_DEFAULT_WORKERS = 16
+
+
+def in_threads(
+    description: str, work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
+) -> list[Result]:
+    if workers is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        workers = min(cores, MAX_DEFAULT_WORKERS)
+    results = []
+    with threadpool_limits(1, "blas"), progress(description, len(jobs)) as advance:
+        pool = ThreadPoolExecutor(max(1, workers))
+        try:
+            for result in pool.map(work, jobs):
+                results.append(result)
+                advance(1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return results

@@ -1,0 +1,36 @@
+"""Raw footsteps, read from their archives and checked on the way."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from eval.errors import InputError
+from stepup.data.archive import RESTORE
+from stepup.data.strides import Source, Strides
+
+
+def read_footsteps(source: Source) -> Iterator[tuple[int, np.ndarray, bool]]:
+    """Yield (place in the source, footstep, is it a right foot)."""
+    archive = source.open()
+    if archive.stacked and (count := len(archive.keys())) != source.rows_in_table:
+        cause = f"holds {count} footsteps, but its metadata has {source.rows_in_table} rows"
+        raise InputError(cause, f"{RESTORE}, with its metadata", source.path)
+    places = {key: place for place, key in enumerate(source.positions if archive.stacked else source.keys)}
+    for key, recording in archive.read(list(places)):
+        place = places[key]
+        if source.right is None:
+            yield 2 * place, recording[0], False
+            yield 2 * place + 1, recording[1], True
+        else:
+            yield place, recording, source.right[place]
+
+
+def read_strides(strides: Strides) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield (row, raw stride), an archive at a time."""
+    sources, places = strides.locate(strides.feet)
+    for source in np.unique(sources):
+        rows = np.flatnonzero(sources[:, 0] == source)
+        wanted = set(places[rows].flat)
+        feet = {place: foot for place, foot, _ in read_footsteps(strides.sources[source]) if place in wanted}
+        for row in rows:
+            yield int(row), np.stack([feet[place] for place in places[row]])

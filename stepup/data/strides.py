@@ -1,0 +1,87 @@
+"""The table of strides that every later stage works from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from stepup.data.archive import Archive
+from stepup.data.layout import FOOTSTEP_SHAPE, STRIDE_SHAPE
+
+
+@dataclass(frozen=True)
+class Source:
+    """Some recordings of one archive. They are footsteps, each a right foot or not, or (`right` is None) strides."""
+
+    path: Path
+    keys: tuple[int, ...]
+    right: tuple[bool, ...] | None = None
+    # A stacked archive holds footsteps in the order of the metadata's rows, whatever their IDs.
+    positions: tuple[int, ...] = ()
+    rows_in_table: int = 0
+
+    def __len__(self) -> int:
+        """The number of footsteps."""
+        return len(self.keys) * (2 if self.right is None else 1)
+
+    def open(self) -> Archive:
+        return Archive(self.path, STRIDE_SHAPE if self.right is None else FOOTSTEP_SHAPE)
+
+
+@dataclass(frozen=True, eq=False)
+class Strides:
+    """One row a stride. `feet` is (left, right), counting footsteps through `sources` in turn."""
+
+    sources: tuple[Source, ...]
+    feet: np.ndarray
+    person: np.ndarray
+    footwear: np.ndarray
+    speed: np.ndarray
+    # Strides marked here share no footstep with one another, as evaluation needs.
+    independent: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.feet)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Strides":
+        columns = ("feet", "person", "footwear", "speed", "independent")
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+
+    @property
+    def people(self) -> list[int]:
+        return np.unique(self.person).tolist()
+
+    def of_people(self, people: Iterable[int]) -> "Strides":
+        return self[np.isin(self.person, list(people))]
+
+    def sample(self, count: int | None, seed: int = 0) -> "Strides":
+        """At most `count` strides, drawn evenly and kept in order."""
+        if count is None or count >= len(self):
+            return self
+        return self[np.sort(np.random.default_rng(seed).choice(len(self), count, replace=False))]
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum([0, *map(len, self.sources)])
+
+    def locate(self, footsteps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each footstep's source, and its place there."""
+        source = np.searchsorted(self.starts, footsteps, side="right") - 1
+        return source, footsteps - self.starts[source]
+
+
+def pair_footsteps(
+    ids: Sequence[int], passes: Sequence[int], right: Sequence[bool], excluded: Sequence[bool]
+) -> list[tuple[int, int, bool]]:
+    """(left row, right row, independent) for each two kept, consecutive footsteps of one pass on opposite sides."""
+    kept = {ids[row]: row for row in range(len(ids)) if not excluded[row]}
+    strides, used = [], None
+    for footstep in sorted(kept):
+        first, second = kept[footstep], kept.get(footstep + 1)
+        if second is not None and passes[first] == passes[second] and right[first] != right[second]:
+            independent = first != used
+            used = second if independent else used
+            strides.append((second, first, independent) if right[first] else (first, second, independent))
+    return strides

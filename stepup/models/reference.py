@@ -1,0 +1,73 @@
+"""The 2026 winner's released baseline: a factored 3-D network for each foot."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from eval.errors import InputError
+from stepup.data.views import View
+from stepup.models.recipe import FootModel, Recipe
+
+# Channels out, kernel, stride.
+BLOCKS = ((32, 5, 2), (64, 3, 1), (128, 3, 1), (256, 3, 2))
+SMALLEST_SIDE = 17
+
+
+def _instance_norm(volumes: Tensor) -> Tensor:
+    # For one volume batch norm is the same sum, and it alone has a fast channels-last kernel on a CPU.
+    if len(volumes) == 1:
+        return functional.batch_norm(volumes, None, None, training=True)
+    return functional.instance_norm(volumes)
+
+
+class ReferenceNet(FootModel):
+    heavy = True
+
+    def __init__(self, size: tuple[int, int, int]) -> None:
+        super().__init__(size)
+        if min(size) < SMALLEST_SIDE or max(size) < SMALLEST_SIDE + 4:
+            cause = f"a sample size of {size} is too small for the reference network"
+            raise InputError(cause, f"Use {SMALLEST_SIDE} or more on every side, and {SMALLEST_SIDE + 4} on one")
+        self.convolutions = nn.ModuleList()
+        self.strides = [steps for _, _, step in BLOCKS for steps in ((1, step, step), (step, 1, 1))]
+        before = 1
+        for after, k, stride in BLOCKS:
+            middle = k**3 * before * after // (k**2 * before + k * after)
+            self.convolutions.append(nn.Conv3d(before, middle, (1, k, k), (1, stride, stride)))
+            self.convolutions.append(nn.Conv3d(middle, after, (k, 1, 1), (stride, 1, 1)))
+            before = after
+        for convolution in self.convolutions:
+            # The norm that follows takes a bias off again, so its true gradient is zero.
+            convolution.get_parameter("bias").requires_grad_(False)
+        self.head = nn.Linear(2 * before, 512)
+        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def _kernels(self, device: str) -> list[Tensor]:
+        """The weights, cast once, with zero channels added up to a whole vector register. They change no output."""
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+        kernels, extra_in = [], 0
+        for convolution in self.convolutions:
+            weight = convolution.get_parameter("weight").to(dtype)
+            extra_out = -len(weight) % 16
+            padded = functional.pad(weight, (0, 0, 0, 0, 0, 0, 0, extra_in, 0, extra_out))
+            kernels.append(padded.contiguous(memory_format=torch.channels_last_3d))
+            extra_in = extra_out
+        return kernels
+
+    def _backbone(self, footsteps: Tensor, kernels: list[Tensor]) -> Tensor:
+        volumes = footsteps.unsqueeze(-1).permute(0, 4, 1, 2, 3).to(kernels[0].dtype)
+        for kernel, stride in zip(kernels, self.strides, strict=True):
+            volumes = _instance_norm(functional.conv3d(volumes, kernel, stride=stride)).relu_()
+        return volumes.flatten(2).max(2).values
+
+    def foot(self, footsteps: Tensor) -> Tensor:
+        kernels = self._kernels(footsteps.device.type)
+        parts = footsteps.split(1 if footsteps.is_cpu else len(footsteps))
+        return torch.cat([self._backbone(part, kernels) for part in parts])
+
+    def join(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return self.head(features.flatten(1).float())[:, None]
+
+
+RECIPE = Recipe("reference", ReferenceNet, View("minmax", (64, 64, 32)))

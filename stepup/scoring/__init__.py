@@ -1,0 +1,1 @@
+"""From checkpoints to embeddings, claim scores and zips."""

@@ -1,0 +1,68 @@
+"""Which strides make each batch, and their arrays on the device. A batch depends only on the seed and the step."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stepup.data.cache import Prepared, footstep_bytes
+from stepup.data.strides import Strides
+from stepup.hardware import Hardware
+from stepup.models.recipe import Recipe, as_input
+
+FOOTSTEPS_PER_COPY = 512
+
+
+@lru_cache(maxsize=1)
+def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
+class Sampler:
+    def __init__(self, strides: Strides, recipe: Recipe, seed: int) -> None:
+        self.count, self.recipe, self.seed = len(strides), recipe, seed
+        # A last batch too small to share among processes is left out.
+        self.steps_per_epoch = max(1, math.ceil((len(strides) - recipe.batch_size // 8) / recipe.batch_size))
+        self.order = np.lexsort((strides.footwear, strides.person))
+        _, self.first, self.sizes = np.unique(strides.person[self.order], return_index=True, return_counts=True)
+
+    def rows(self, step: int) -> np.ndarray:
+        size, each = self.recipe.batch_size, self.recipe.strides_per_person
+        if each is None:
+            epoch, batch = divmod(step, self.steps_per_epoch)
+            return _shuffled(self.count, self.seed, epoch)[batch * size : (batch + 1) * size]
+        rng = np.random.default_rng([self.seed, step])
+        people = rng.permutation(len(self.first))[: max(2, size // each), None]
+        each = math.ceil(size / len(people))
+        # One stride from each equal slice of a person's strides, which are sorted by footwear.
+        places = (np.arange(each) + rng.random((len(people), each))) / each
+        return self.order[self.first[people] + (places * self.sizes[people]).astype(int)].T.ravel()[:size]
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+class Loader:
+    """Strides by row: kept on the device when they fit, and read from the cache when they do not."""
+
+    def __init__(self, prepared: Prepared, hardware: Hardware) -> None:
+        self.prepared, self.device = prepared, hardware.device
+        self.resident = None
+        footsteps, places = np.unique(prepared.strides.feet, return_inverse=True)
+        self.places = places.reshape(-1, 2)
+        if len(footsteps) * footstep_bytes(prepared.view) <= hardware.resident_bytes():
+            first = to_device(prepared.take(footsteps[:1]), self.device)
+            self.resident = first.new_empty(len(footsteps), *first.shape[1:])
+            for start in range(0, len(footsteps), FOOTSTEPS_PER_COPY):
+                part = slice(start, start + FOOTSTEPS_PER_COPY)
+                self.resident[part] = torch.from_numpy(prepared.take(footsteps[part]))
+
+    def __call__(self, rows: np.ndarray) -> Tensor:
+        if self.resident is None:
+            return as_input(to_device(self.prepared.take(self.prepared.strides.feet[rows]), self.device))
+        places = to_device(self.places[rows].ravel(), self.device)
+        return as_input(self.resident.index_select(0, places).unflatten(0, (-1, 2)))

@@ -1,0 +1,88 @@
+"""A model with its loss and optimiser, and one step of training."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from stepup.hardware import Hardware
+from stepup.models.recipe import Recipe
+from stepup.training.objective import Objective
+
+# Strides of a heavy model whose activations a CPU keeps, in bfloat16; the rest are computed a second time.
+KEPT_STRIDES = 40
+
+
+class Learner:
+    def __init__(self, recipe: Recipe, people: int, seed: int, hardware: Hardware) -> None:
+        self.hardware = hardware
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.model = recipe.build()
+            with torch.no_grad():
+                _, parts, features = self.model.eval()(torch.zeros(1, 2, *recipe.view.size)).shape
+            self.objective = Objective(recipe, people, parts, features)
+        modules = nn.ModuleList([self.model, self.objective]).to(hardware.device)
+        self.optimiser = torch.optim.AdamW(
+            modules.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
+        )
+        self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == torch.float16)
+        self.synced: nn.Module = self.model
+        if hardware.world > 1:
+            self.synced = nn.parallel.DistributedDataParallel(self.model, broadcast_buffers=False)
+
+    def _forward(self, model: nn.Module, strides: Tensor) -> Tensor:
+        with self.hardware.autocast():
+            return model(strides).float()
+
+    def _loss(self, mine: Tensor, people: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of the global batch, and its gradient for this process's outputs."""
+        outputs = self.hardware.gather(mine.detach(), len(people)).requires_grad_()
+        loss = self.objective(outputs, people)
+        self.scaler.scale(loss).backward()
+        assert outputs.grad is not None
+        # DistributedDataParallel averages over processes, where the global loss needs the sum.
+        return loss.detach(), outputs.grad[self.hardware.share(len(people))] * self.hardware.world
+
+    def _backward_by_stride(self, strides: Tensor, people: Tensor) -> Tensor:
+        """The same gradient in little memory: embed all, take the loss, then go back through one stride at a time."""
+        singles = strides.split(1)
+        again = max(1, len(singles) - KEPT_STRIDES * 2 // self.hardware.precision.itemsize)
+        with torch.no_grad():
+            outputs = [self._forward(self.model, single) for single in singles[:again]]
+        outputs += [self._forward(self.model, single) for single in singles[again:]]
+        loss, gradient = self._loss(torch.cat(outputs), people)
+        for row in reversed(range(len(singles))):
+            output = outputs.pop()
+            if row < again:
+                output = self._forward(self.model if row else self.synced, singles[row])
+            output.backward(gradient[row : row + 1])
+        return loss
+
+    def backward(self, strides: Tensor, people: Tensor) -> Tensor:
+        """Set the gradients, from this process's `strides` and the global batch's `people`."""
+        self.model.train()
+        self.optimiser.zero_grad()
+        if self.model.heavy and strides.is_cpu:
+            return self._backward_by_stride(strides, people)
+        outputs = self._forward(self.synced, strides)
+        loss, gradient = self._loss(outputs, people)
+        outputs.backward(gradient)
+        return loss
+
+    def step(self, strides: Tensor, people: Tensor, lr: float) -> Tensor:
+        loss = self.backward(strides, people)
+        self.optimiser.param_groups[0]["lr"] = lr
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return loss
+
+    def state(self) -> dict[str, Any]:
+        """What resuming needs beside the model's weights."""
+        return {name: getattr(self, name).state_dict() for name in ("objective", "optimiser", "scaler")}
+
+    def restore(self, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
+        self.model.load_state_dict(weights)
+        for name, saved in state.items():
+            if saved:
+                getattr(self, name).load_state_dict(saved)
