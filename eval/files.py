@@ -17,6 +17,8 @@ PathLike = str | os.PathLike[str]
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Open `path` for writing, so that readers see the old file or the whole new one, even after a kill."""
     target = Path(path)
+    if target.is_dir():
+        raise InputError("cannot be written, since it is a folder", "Give the name of a file", target)
     partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -83,10 +83,12 @@ def _probit(percent: ArrayLike) -> Floats:
 
 
 def _drawn_curve(labels: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
-    """Points evenly spread along the curve, closer towards its ends. Ties bend on a DET plot, so corners won't do."""
+    """A bounded number of points, closest at the low rates that a DET plot stretches and where it bends ties."""
     fmr, fnmr = error_curve(labels, scores)
     travelled = fmr + 100 - fnmr
-    stops = np.linspace(0, 200, 1500) if len(fmr) > 3000 else np.union1d(np.linspace(0, 200, 1500), travelled)
+    fine = np.geomspace(0.005, 100, 500)
+    stops = np.union1d(np.interp(fine, fmr, travelled), np.interp(fine, fnmr[::-1], travelled[::-1]))
+    stops = np.union1d(stops, travelled if len(fmr) < 3000 else np.linspace(0, 200, 500))
     return np.interp(stops, travelled, fmr), np.interp(stops, travelled, fnmr)
 
 
@@ -98,9 +100,8 @@ def det(systems: Systems) -> Figure:
     low, high = (0.01 if most_claims > 50_000 else 0.1), (80 if max(rates.values()) < 40 else 95)
     lines = []
     for name, system in systems.items():
-        # A rate of zero lies at infinity; it is drawn along the edge.
-        fmr, fnmr, rate = (_probit(np.maximum(values, low)) for values in (*_drawn_curve(*system), rates[name]))
-        lines += axes.plot(fmr, fnmr, linewidth=1.6)
+        lines += axes.plot(*map(_probit, _drawn_curve(*system)), linewidth=1.6)
+        rate = _probit(np.clip(rates[name], low, high))  # An EER of zero lies at infinity; it is shown in the corner.
         axes.plot(rate, rate, marker="o", markersize=4.5, color=lines[-1].get_color(), linestyle="none")
     limits = _probit([low, high]) + np.array([-0.05, 0])
     axes.plot(limits, limits, color=GREY, linewidth=0.7, linestyle=":")

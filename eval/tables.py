@@ -18,6 +18,7 @@ from eval.errors import InputError
 from eval.files import PathLike, write_text
 
 MAX_TEXT_BYTES = 512 * 2**20
+MAX_ROWS = 10**7
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
 FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 
 def decode(data: bytes, path: PathLike) -> str:
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + HEADER_SEARCH_LINES:
+        raise InputError(f"is over the limit of {MAX_ROWS:,} lines", "Check that it is the right file", path)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -79,7 +82,7 @@ def _key(name: str) -> str:
 class Table:
     path: Path
     names: list[str]
-    rows: list[list[str]]
+    rows: list[tuple[str, ...]]  # Tuples of text, which the garbage collector does not walk again and again.
     lines: list[int]
 
     def __len__(self) -> int:
@@ -98,16 +101,18 @@ class Table:
 
     def parse(self, name: str, convert: Callable[[str], T], expected: str) -> list[T]:
         """Convert a column; `convert` raises ValueError or KeyError for a cell that is not `expected`."""
-        values, bad = [], []
-        for line, cell in zip(self.lines, self.text(name), strict=True):
+        cells, values = self.text(name), {}
+        for cell in (distinct := dict.fromkeys(cells)):
             try:
-                values.append(convert(cell))
+                values[cell] = convert(cell)
             except (ValueError, KeyError):
-                bad.append(f"{cell[:40]!r} on line {line}")
-        if bad:
+                continue
+        if len(values) < len(distinct):
+            numbered = zip(self.lines, cells, strict=True)
+            bad = [f"{cell[:40]!r} on line {line}" for line, cell in numbered if cell not in values]
             more = f" and {len(bad) - 3} more" if len(bad) > 3 else ""
             raise InputError(f"column '{name}' has {', '.join(bad[:3])}{more}", f"Write {expected}", self.path)
-        return values
+        return [values[cell] for cell in cells]
 
     def integers(self, name: str) -> list[int]:
         return self.parse(name, parse_integer, "a whole number, without thousands separators")
@@ -133,12 +138,14 @@ def _find_header(lines: Sequence[str], required: Sequence[str], path: PathLike) 
     raise InputError(f"has no column {', '.join(closest)}", f"The header must name {', '.join(required)}", path)
 
 
-def has_header(text: str, required: Sequence[str]) -> bool:
+def header_width(text: str, required: Sequence[str]) -> int:
+    """How many columns the header that names `required` has, or 0 if there is none."""
+    lines = text[: 2**16].splitlines()
     try:
-        _find_header(text[: 2**16].splitlines(), required, "")
+        start, separator = _find_header(lines, required, "")
     except (InputError, csv.Error):
-        return False
-    return True
+        return 0
+    return lines[start].count(separator) + 1
 
 
 def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:
@@ -146,7 +153,7 @@ def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:
     rows, numbers = [], []
     try:
         start, separator = _find_header(lines, required, path)
-        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+        reader = csv.reader([*lines[start:], "\n"], delimiter=separator, skipinitialspace=True)
         names = [name.strip() for name in next(reader)]
         for row in reader:
             if not "".join(row).strip():
@@ -159,8 +166,10 @@ def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:
                         path,
                     )
                 row += [""] * (len(names) - len(row))
-            rows.append(row)
+            rows.append(tuple(row))
             numbers.append(start + reader.line_num)
+        if numbers and numbers[-1] > len(lines):  # The last row swallowed the blank line added above.
+            raise csv.Error("it ends inside a quoted cell")
     except csv.Error as error:
         raise InputError(f"is not a table ({error})", "Look for an unclosed quote", path) from error
     return Table(Path(path), names, rows, numbers)

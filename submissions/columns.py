@@ -10,16 +10,10 @@ import numpy as np
 from eval.arrays import Floats
 from eval.errors import InputError
 from eval.files import PathLike
-from eval.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, has_header, parse_table
+from eval.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, header_width, parse_table
 
-MAX_CLAIMS = 10**7
-# What is left where a number went missing. On the first line it must not pass for a header.
-MISSING_VALUE = re.compile(r"[+-]?(nan|inf(inity)?|n/?a|null|none)|#[A-Z/0]+[!?]?", re.IGNORECASE)
-
-
-def require_few_enough_lines(text: str, path: PathLike) -> None:
-    if max(text.count("\n"), text.count("\r")) > MAX_CLAIMS + HEADER_SEARCH_LINES:
-        raise InputError(f"is over the limit of {MAX_CLAIMS:,} lines", "Check that it is the right file", path)
+# What is left where a number went missing or was remarked on. On the first line it must not pass for a header.
+SPOILT_VALUE = re.compile(r"[+-]?(nan|inf(inity)?|n/?a|null|none)|#[A-Z/0]+[!?]?|\S+ \d+[.,]\d+", re.IGNORECASE)
 
 
 def plain_numbers(text: str) -> Floats | None:
@@ -35,17 +29,17 @@ def plain_numbers(text: str) -> Floats | None:
 
 def claim_table(text: str, column: str, convert: Callable[[str], object], path: PathLike) -> Table:
     """A table with `column`, in claim order. A bare list, with or without a heading, becomes that one column."""
-    if has_header(text, [column]):
-        table = parse_table(text, [column], path)
-        if len(table.names) > 1:
-            return _in_index_order(table)
+    if header_width(text, [column]) > 1:
+        return _in_index_order(parse_table(text, [column], path))
+    if header_width(text, ["Index"]):
+        raise InputError(f"has an 'Index' column and none named '{column}'", f"Head its {column}s '{column}'", path)
     return _bare_list(text, column, convert, path)
 
 
 def _in_index_order(table: Table) -> Table:
     if not table.rows:
         raise InputError("has a header and no rows", "Give one row a claim", table.path)
-    if not table.has("Index"):
+    if not table.has("Index") or table.text("Index") == list(map(str, range(len(table)))):
         return table
     index = table.integers("Index")
     order = sorted(range(len(index)), key=index.__getitem__)
@@ -83,12 +77,12 @@ def _bare_list(text: str, column: str, convert: Callable[[str], object], path: P
             f"Write one {column} a line, or add a header that names the column '{column}'",
             path,
         )
-    return Table(Path(path), [column], [[cell] for _, cell in cells], [number for number, _ in cells])
+    return Table(Path(path), [column], [(cell,) for _, cell in cells], [number for number, _ in cells])
 
 
 def _is_heading(cell: str, convert: Callable[[str], object]) -> bool:
     try:
         convert(cell)
     except (ValueError, KeyError):
-        return bool(re.search(r"[^\W\d]{2}|^[^\W\d]", cell)) and not MISSING_VALUE.fullmatch(cell)
+        return bool(re.search(r"[^\W\d]{2}|^[^\W\d]", cell)) and not SPOILT_VALUE.fullmatch(cell)
     return False

@@ -59,7 +59,7 @@ def save_provenance(archive: Path, submission: Submission) -> bytes:
 def with_provenance(submission: Submission, archive: Path, comment: bytes) -> Submission:
     """Add what the comment records, as far as it still holds for these scores."""
     try:
-        record = json.loads(comment)
+        record = json.loads(comment, parse_constant=lambda _: None)
     except (ValueError, RecursionError):
         return submission
     if not isinstance(record, dict) or record.get("format") != FORMAT:

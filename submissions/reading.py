@@ -10,7 +10,7 @@ from eval.errors import InputError
 from eval.files import PathLike
 from eval.tables import decode, parse_number
 from submissions.archive import SCORES, THRESHOLD, unpack
-from submissions.columns import claim_table, plain_numbers, require_few_enough_lines
+from submissions.columns import claim_table, plain_numbers
 from submissions.model import Submission, claim_faults, range_faults
 from submissions.provenance import with_provenance
 
@@ -59,7 +59,6 @@ def _numbers(data: bytes, column: str, place: str, faults: list[InputError]) -> 
     if data.startswith(codecs.BOM_UTF8):
         faults.append(InputError("starts with a byte-order mark (BOM)", "Save it as UTF-8 without one", place))
     text = decode(data, place)
-    require_few_enough_lines(text, place)
     if (values := plain_numbers(text)) is not None:
         return values
     table = claim_table(text, column, parse_number, place)
@@ -70,10 +69,11 @@ def _numbers(data: bytes, column: str, place: str, faults: list[InputError]) -> 
         faults.append(InputError("starts with a header", "Remove it, leaving one number a line", place))
     if has_commas:
         faults.append(InputError("has decimal commas", "Write decimal points", place))
-    values = as_numbers(table.numbers(column), "scores")
-    if not has_commas and plain_numbers("\n".join(lines[min(table.lines) - 1 :])) is None:
+    if any(lines[line - 1].strip() != cell for line, cell in zip(table.lines, table.text(column), strict=True)):
         faults.append(InputError("has quotes, separators or other columns", "Write one bare number a line", place))
-    return values
+    if not has_heading and not text.isascii():
+        faults.append(InputError("has typographic minus signs, digits or spaces", "Write plain ASCII numbers", place))
+    return as_numbers(table.numbers(column), "scores")
 
 
 def _threshold(data: bytes, place: str, faults: list[InputError]) -> float:

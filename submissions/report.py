@@ -22,19 +22,24 @@ def write_report(
 ) -> None:
     own = {result["name"]: one for result, one in zip(results, inputs, strict=True)}
     ranked = {result["name"]: own[result["name"]] for result in summary.ranked(results)}
-    figures = _figures(ranked, truth)
+    best_name, best = next(iter(ranked.items()))
+    overall = _figures(ranked, truth)
+    by_group = {column: _group_figure(best_name, best, truth, column) for column in results[0]["by"]}
     if folder is not None:
-        for stem, (figure, _) in figures.items():
+        extra = {f"det_by_{place}": one for place, one in enumerate(by_group.values(), 1) if one}
+        for stem, (figure, _) in (overall | extra).items():
             for kind in ("pdf", "png"):
                 plots.save_figure(figure, Path(folder, f"{stem}.{kind}"))
     if report is not None:
         page = Page("Verification report")
         _add_leaderboard(page, results, truth)
-        _add_figures(page, results, list(figures.values()))
-        for column in results[0]["by"]:
+        _add_figures(page, results, list(overall.values()))
+        for column, drawn in by_group.items():
             page.heading(f"By {column}")
             page.table(*summary.breakdown_table(results, column))
-        _add_hardest_people(page, *next(iter(ranked.items())), truth)
+            if drawn:
+                page.figure(*drawn)
+        _add_hardest_people(page, best_name, best, truth)
         page.save(report)
 
 
@@ -49,6 +54,15 @@ def _figures(ranked: dict[str, Submission], truth: Truth) -> dict[str, tuple[Fig
         figure = plots.histograms(truth.labels, one.scores, one.threshold if one.has_threshold else None)
         figures[f"scores_{place}"] = figure, f"Scores of {name}."
     return figures
+
+
+def _group_figure(name: str, submission: Submission, truth: Truth, column: str) -> tuple[Figure, str] | None:
+    groups = truth.column(column)
+    comparable = sorted(set(groups[truth.labels].tolist()) & set(groups[~truth.labels].tolist()))
+    if not 2 <= len(comparable) <= len(plots.COLOURS):
+        return None
+    systems = {group: (truth.labels[groups == group], submission.scores[groups == group]) for group in comparable}
+    return plots.det(systems), f"DET curve of {name} for each {column}."
 
 
 def _add_leaderboard(page: Page, results: Results, truth: Truth) -> None:

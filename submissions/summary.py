@@ -81,7 +81,11 @@ def breakdown_table(results: Results, column: str) -> Rows:
     header, rows = tables[0][1]
     if len(tables) == 1:
         return header, rows
-    merged = [[own[row][0], name, *own[row][1:]] for row in range(len(rows)) for name, (_, own) in tables]
+    merged = [
+        ["" if name != tables[0][0] else own[row][0], name, *own[row][1:]]
+        for row in range(len(rows))
+        for name, (_, own) in tables
+    ]
     return [column, "Submission", *header[1:]], merged
 
 

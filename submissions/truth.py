@@ -9,8 +9,10 @@ from eval.arrays import Flags
 from eval.errors import InputError
 from eval.files import PathLike
 from eval.tables import Table, parse_flag, read_text
-from submissions.columns import claim_table, require_few_enough_lines
+from submissions.columns import claim_table
 from submissions.model import canonical_id, claims_fingerprint
+
+MAX_NAME_LENGTH = 200  # Every cell of a text array is as wide as the widest.
 
 Names = NDArray[np.str_]
 
@@ -31,9 +33,7 @@ class Truth:
 
 def read_truth(path: PathLike) -> Truth:
     """Read 1 or 0 a line, or a table with a `label` column, which is put in the order of its `Index` if it has one."""
-    text = read_text(path)
-    require_few_enough_lines(text, path)
-    table = claim_table(text, "label", parse_flag, path)
+    table = claim_table(read_text(path), "label", parse_flag, path)
     labels = np.array(table.flags("label"))
     if labels.all() or not labels.any():
         raise InputError(f"has only the label {labels[0]:d}", "Give both genuine (1) and impostor (0) claims", path)
@@ -56,5 +56,5 @@ def _ids(table: Table, name: str) -> Names | None:
 def _one_spelling(cells: list[str]) -> Names:
     """`BF` and `bf`, or `007` and `7`, are one value, spelled as it first appears."""
     first: dict[str, str] = {}
-    spelling = {cell: first.setdefault(canonical_id(cell), cell[:200]) for cell in dict.fromkeys(cells)}
+    spelling = {cell: first.setdefault(canonical_id(cell), cell[:MAX_NAME_LENGTH]) for cell in dict.fromkeys(cells)}
     return np.array([spelling[cell] for cell in cells])

@@ -4,11 +4,10 @@ import numpy as np
 
 from eval.arrays import Flags, Floats
 from eval.splits import subject_folds
+from eval.verification import eer
 from submissions.model import Validation
 
-# Ridge penalties, for one validation person; they are divided by the number of people.
-BLEND_PENALTY = 1.0
-LOGISTIC_PENALTY = 0.03
+RIDGE_PENALTY = 0.1  # For one validation person; it is divided by their number.
 FOLDS = 5
 
 
@@ -29,21 +28,26 @@ def logistic_weights(features: Floats, labels: Flags, penalty: float) -> Floats:
 
 
 def fit_weights(features: Floats, labels: Flags, people: int, signed: bool) -> Floats:
-    """Weights for the columns of `features`, their sizes summing to 1. Unless `signed`, none is negative."""
+    """Weights for the columns of `features`, their sizes summing to 1.
+
+    Unless `signed`, none is negative, and they stay equal if the fitted ones make no fewer errors: validation claims
+    that are all told apart anyway hold no evidence about weights.
+    """
     equal = np.full(features.shape[1], 1 / features.shape[1])
     if labels.all() or not labels.any():
         return equal
     # One scale for all columns, so that the penalty means the same for ranks as for z-scores.
     spread = np.sqrt((features[labels].var(axis=0) + features[~labels].var(axis=0)).mean() / 2)
     scaled = (features - features.mean(axis=0)) / (spread or 1)
-    penalty = (LOGISTIC_PENALTY if signed else BLEND_PENALTY) / people
     kept, weights = np.ones(len(equal), bool), np.zeros(len(equal))
     while kept.any():
-        weights[kept] = logistic_weights(scaled[:, kept], labels, penalty)
+        weights[kept] = logistic_weights(scaled[:, kept], labels, RIDGE_PENALTY / people)
         if signed or weights.min() >= 0:
             break
         kept[worst := weights.argmin()], weights[worst] = False, 0
-    return weights / np.abs(weights).sum() if weights.any() else equal
+    if not weights.any() or not (signed or eer(labels, features @ weights) < eer(labels, features @ equal) - 1e-9):
+        return equal
+    return weights / np.abs(weights).sum()
 
 
 def count_people(validation: Validation) -> int:
