@@ -37,9 +37,10 @@ class Result:
 
     protocol: str
     classifier: str
+    probes: np.ndarray  # indices into the evaluation's clips
     true: np.ndarray
     predicted: np.ndarray  # NOBODY where no walk was found
-    claim_clips: np.ndarray  # indices into the evaluation's clips
+    claim_clips: np.ndarray
     claim_people: np.ndarray
     claimed: np.ndarray
     scores: np.ndarray
@@ -167,6 +168,7 @@ def _run_protocol(
         Result(
             protocol,
             name,
+            probes,
             subjects[probes],
             predicted[name][probes],
             clips,

@@ -72,7 +72,9 @@ def outline(crops: np.ndarray) -> np.ndarray:
     energy = dx * dx + dy * dy
     strength = np.sqrt(energy)
     noise = max(2.5, 2.5 * float(np.median(strength[::2, 1::3, ::3])))
-    strength = np.maximum(strength - 0.8 * noise, 0)
+    # One side of a true outline is background. An edge with foreground all round it is a pattern on the clothes.
+    inside = cv2.erode(np.abs(crops).reshape(-1, COLUMNS), np.ones((3, 3), np.uint8)).reshape(crops.shape)
+    strength = np.maximum(strength - 0.8 * noise, 0) * energy / (energy + (inside / 2) ** 2 + 1e-6)
     strength /= np.sqrt(blur(strength * strength, 4)) + 0.5 * noise
     # The cosine to each orientation, to the fourth power, shares an edge out among them with a constant sum.
     shares = np.stack([dx, (dx + dy) * 0.5**0.5, dy, (dy - dx) * 0.5**0.5], axis=1)

@@ -19,6 +19,8 @@ MIN_STEPS = 1.9
 MIN_FRAME_RATE = 7
 MIN_REGULARITY = 0.1
 MIN_SWING = 0.1
+MIN_LEGS_OVER_TRUNK = 0.8
+MIN_STEADINESS = 0.5
 MAX_STRIDE = 1.3  # body heights; beyond it the box holds only the legs, or no walker
 
 
@@ -44,8 +46,17 @@ class Stretch:
 
     @property
     def is_walking(self) -> bool:
-        rhythmic = self.rhythm.regularity >= MIN_REGULARITY and self.rhythm.swing >= MIN_SWING
-        return rhythmic and self.steps >= MIN_STEPS and self.stride <= MAX_STRIDE
+        """A full cycle of rhythmic legs under a steady trunk: not a vehicle, a shadow or someone fidgeting."""
+        trunk = blur(self.outlines[:, :, :28].sum(1), 1.5)
+        change = self.shape[1:]
+        return bool(
+            self.steps >= MIN_STEPS
+            and self.stride <= MAX_STRIDE
+            and self.rhythm.regularity >= MIN_REGULARITY
+            and self.rhythm.swing >= MIN_SWING
+            and np.linalg.norm(change[..., 10:, :]) >= MIN_LEGS_OVER_TRUNK * np.linalg.norm(change[..., :8, :])
+            and (trunk.mean(0) ** 2).mean() >= MIN_STEADINESS * (trunk**2).mean()
+        )
 
     @cached_property
     def shape(self) -> np.ndarray:
