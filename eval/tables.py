@@ -82,7 +82,7 @@ def _key(name: str) -> str:
 class Table:
     path: Path
     names: list[str]
-    rows: list[tuple[str, ...]]  # Tuples of text, which the garbage collector does not walk again and again.
+    rows: Sequence[Sequence[str]]
     lines: list[int]
 
     def __len__(self) -> int:
@@ -166,7 +166,7 @@ def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:
                         path,
                     )
                 row += [""] * (len(names) - len(row))
-            rows.append(tuple(row))
+            rows.append(tuple(row))  # The garbage collector would walk a list again and again.
             numbers.append(start + reader.line_num)
         if numbers and numbers[-1] > len(lines):  # The last row swallowed the blank line added above.
             raise csv.Error("it ends inside a quoted cell")

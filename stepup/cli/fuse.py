@@ -17,7 +17,9 @@ USAGE = "Give either A.zip B.zip... with --weights, or --primary A.zip --seconda
 
 def fuse(
     output: Annotated[Path, Option(help="The zip to write.")],
-    inputs: Annotated[list[Path] | None, Argument(help="Two or more zips, or plain files of scores.")] = None,
+    inputs: Annotated[
+        list[Path] | None, Argument(metavar="SUBMISSION...", help="Two or more zips, or plain files of scores.")
+    ] = None,
     weights: Annotated[
         list[str] | None, Option(help="One for each input, as in 0.7 0.3. Default: fitted on validation, or equal.")
     ] = None,
@@ -46,6 +48,8 @@ def fuse(
     if primary and secondary and not inputs and not weights:
         share = SECONDARY_WEIGHT if secondary_weight is None else secondary_weight
         paths, shares, method = [primary, secondary], [1 - share, share], method or "rank"
+        if method == "logistic" and secondary_weight is None:
+            shares = None
     elif primary or secondary or secondary_weight is not None:
         raise InputError("the two ways to name the inputs are mixed or incomplete", USAGE)
     else:

@@ -10,7 +10,7 @@ from stepup.cli.options import Json, Seed, Threshold
 
 
 def score(
-    submissions: Annotated[list[Path], Argument(help="Zips, or plain files of scores.", show_default=False)],
+    submissions: Annotated[list[Path], Argument(metavar="SUBMISSION...", help="Zips, or plain files of scores.")],
     truth: Annotated[Path, Option(help="1 or 0 a line, or a table with a 'label' column.")],
     threshold: Threshold = None,
     by: Annotated[list[str] | None, Option(help="Break the figures down by this truth column. Repeatable.")] = None,

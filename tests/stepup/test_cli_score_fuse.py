@@ -105,6 +105,11 @@ def test_primary_and_secondary_keep_their_weights_and_get_a_fitted_threshold(ste
     assert (read_submission("f.zip").provenance["weights"], read_submission("f.zip").threshold) == ([1, 0], 0.5)
 
 
+def test_logistic_fusion_of_a_primary_and_secondary_fits_the_weights(stepup):
+    result = stepup("fuse --primary good.zip --secondary weak.zip --method logistic --output f.zip --json")
+    assert result["weights_from"] == "validation"
+
+
 @pytest.mark.parametrize("weights", ["3 1", "3,1", "3 --weights 1", "0.75, .25"])
 def test_weights_as_people_type_them(stepup, weights):
     assert stepup(f"fuse good.zip weak.zip --weights {weights} --output f.zip --json")["weights"] == [0.75, 0.25]
