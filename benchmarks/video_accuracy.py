@@ -37,10 +37,11 @@ def rate(result: Result, key: str) -> str:
 def held_back_eer(evaluation: Evaluation) -> float:
     """With the projection fitted on the other eight people."""
     people, scenarios = labels(evaluation)
-    found, held = evaluation.vectors.any(1), np.isin(people, HELD_BACK)
+    found, held = np.count_nonzero(evaluation.vectors, axis=1) > 0, np.isin(people, HELD_BACK)
     points = Projection(evaluation.vectors[found & ~held], people[found & ~held], evaluation.recipe)(evaluation.vectors)
     points, people, found = points[held], people[held], found[held]
-    genuine, scores = [], []
+    genuine: list[bool] = []
+    scores: list[float] = []
     for gallery, probes in group_folds(scenarios[held]):
         gallery = gallery[found[gallery]]
         table = np.where(found[probes, None], knn(points[gallery], people[gallery], points[probes]), -1e9)
@@ -80,7 +81,7 @@ def column(manifest: Path, settings: gaitvideo.Settings) -> tuple[dict[str, str]
 def open_set(evaluation: Evaluation, enrolled_count: int) -> list[str]:
     """As `identify` decides: some people are enrolled from three scenarios, and everyone is probed in the fourth."""
     people, scenarios = labels(evaluation)
-    vectors, found = evaluation.vectors, evaluation.vectors.any(1)
+    vectors, found = evaluation.vectors, np.count_nonzero(evaluation.vectors, axis=1) > 0
     right, wrong, strangers = [], [], []
     for seed in range(DEALS):
         known = np.isin(people, np.random.default_rng(seed).permutation(np.unique(people))[:enrolled_count])
@@ -113,6 +114,8 @@ def main() -> None:
 
     rows = [[name, *(both(evaluation, name) for evaluation in evaluations)] for name in CLASSIFIERS]
     print_table("Closed-set accuracy / subject-disjoint EER, split by scenario", ["Classifier", *systems], rows)
+    wider = [gaitvideo.evaluate(manifest, systems["afh, blob"], split_by=by, pca=0.99) for by in ("scenario", "pass")]
+    print_table("afh, blob, kNN, --pca 0.99", ["By scenario", "By pass"], [[both(one, "knn") for one in wider]])
     header = ["People enrolled", "Named rightly", "Named wrongly", "Strangers given a name"]
     print_table("identify", header, [open_set(evaluations[0], count) for count in (2, 3, 4, 7, 10)])
 

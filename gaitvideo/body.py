@@ -7,7 +7,7 @@ from gaitvideo.outline import pool
 from gaitvideo.walk import Stretch
 
 FLOW_GRID = 9, 4
-# Each part's shape and weight. Change either, and `settings.SIGNATURE_VERSION` must change too.
+# Each part's shape and weight.
 PARTS: dict[str, tuple[tuple[int, ...], float]] = {
     "mean outline": ((4, 18, 12), 0.7),
     "outline by phase": ((2, 4, 18, 12), 1.3),

@@ -1,5 +1,6 @@
 """Video files to small, upright, grey frames, a few seconds at a time."""
 
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -134,8 +135,8 @@ class Video:
             for packet in container.demux(stream):
                 if packet.is_corrupt:
                     raise InputError(f"is damaged or cut short after frame {self._position}", REENCODE, self.path)
-                if packet.dts is not None:
-                    stored_until = float((packet.dts + (packet.duration or 0)) * packet.time_base)
+                ticks = max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)
+                stored_until = max(stored_until, float(ticks * (stream.time_base or 0)))
                 self._report(min(1.0, (packet.pos or 0) / size))
                 for picture in packet.decode():
                     stamp = picture.time if timed else None
@@ -157,11 +158,10 @@ class Video:
 def _promised_seconds(container: InputContainer) -> float:
     """How long the header says that the picture lasts; 0 where it does not say."""
     stream = container.streams.video[0]
-    if container.format.name == "avi" and stream.time_base:
-        return float(stream.frames * stream.time_base)
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0.0
+    kind = container.format.name.partition(",")[0]
+    if kind == "matroska" and (clock := re.fullmatch(r"(\d+):(\d+):(\d+).*", stream.metadata.get("DURATION", ""))):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3])
+    return float({"avi": stream.frames, "mov": stream.duration or 0}.get(kind, 0) * (stream.time_base or 0))
 
 
 def windows(frames: Iterable[Frame]) -> Iterator[Window]:

@@ -1,6 +1,6 @@
 """Running both protocols with all five classifiers, and measuring them with `eval`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from eval import (
     intervals,
     mean_interval,
 )
+from eval.console import progress
 from eval.files import PathLike, refuse_overwrite, write_text
 from eval.tables import write_table
 from gaitvideo.classify import CLASSIFIERS
@@ -133,13 +134,17 @@ class Evaluation:
 
 
 def _run_protocol(
-    protocol: str, folds: Sequence[Fold], subjects: np.ndarray, vectors: np.ndarray, recipe: Recipe
+    protocol: str,
+    folds: Sequence[Fold],
+    subjects: np.ndarray,
+    vectors: np.ndarray,
+    recipe: Recipe,
+    advance: Callable[[float], None],
 ) -> list[Result]:
     """Empty if no fold has two people to choose between."""
     found = np.count_nonzero(vectors, axis=1) > 0
-    claim_clips: list[int] = []
-    claimed: list[str] = []
-    scores: dict[str, list[float]] = {name: [] for name in CLASSIFIERS}
+    claim_clips, claimed = [], []
+    scores: dict[str, list[np.ndarray]] = {name: [] for name in CLASSIFIERS}
     predicted = {name: np.full_like(subjects, NOBODY) for name in CLASSIFIERS}
     answered = np.zeros(len(subjects), bool)
     fitted_on = None
@@ -153,17 +158,19 @@ def _run_protocol(
         enrolled, probed = project(vectors[gallery]), project(vectors[probes])
         for name, classifier in CLASSIFIERS.items():
             table = classifier(enrolled, subjects[gallery], probed)
-            scores[name].extend(table.ravel())
+            scores[name].append(table.ravel())
             predicted[name][probes] = names[table.argmax(1)]
-        claim_clips.extend(np.repeat(probes, len(names)))
-        claimed.extend(np.tile(names, len(probes)))
+        claim_clips.append(np.repeat(probes, len(names)))
+        claimed.append(np.tile(names, len(probes)))
         answered[probes] = np.isin(subjects[probes], names)
+        advance(1)
     if not claimed:
         return []
     # A probe with no walk, or with no enrolled walk to match, is a genuine claim that scores under all others.
     probes = np.concatenate([fold.probes for fold in folds])
     missed = probes[~answered[probes]]
-    clips = np.concatenate([claim_clips, missed])
+    clips = np.concatenate([*claim_clips, missed])
+    claims = clips, subjects[clips], np.concatenate([*claimed, subjects[missed]])
     return [
         Result(
             protocol,
@@ -171,10 +178,8 @@ def _run_protocol(
             probes,
             subjects[probes],
             predicted[name][probes],
-            clips,
-            subjects[clips],
-            np.concatenate([claimed, subjects[missed]]),
-            np.concatenate([scores[name], np.full(len(missed), min(scores[name]) - 1)]),
+            *claims,
+            np.concatenate([*scores[name], np.full(len(missed), min(map(np.min, scores[name])) - 1)]),
         )
         for name in CLASSIFIERS
     ]
@@ -182,7 +187,7 @@ def _run_protocol(
 
 def _without_shared_footage(fold: Fold, shared: dict[int, set[int]]) -> Fold:
     leaking = [other for probe in fold.probes for other in shared.get(probe, ())]
-    if not leaking:
+    if not np.isin(leaking, np.union1d(fold.fitting, fold.gallery)).any():
         return fold
     return replace(fold, fitting=np.setdiff1d(fold.fitting, leaking), gallery=np.setdiff1d(fold.gallery, leaking))
 
@@ -230,11 +235,12 @@ def evaluate(
 
     shared = shared_footage(clips, vectors)
     crowded = sum(signature.other_walkers > 0 for signature in signatures.values())
-    notes, results = _notes(clips, splitter, crowded, any(shared.values())), []
-    with small_arrays():
+    leaks = any(_without_shared_footage(fold, shared) is not fold for fold in protocols[CLOSED_SET])
+    notes, results = _notes(clips, splitter, crowded, leaks), []
+    with small_arrays(), progress("Classifying", sum(map(len, protocols.values()))) as advance:
         for protocol, planned in protocols.items():
             kept = [_without_shared_footage(fold, shared) for fold in planned]
-            results += (measured := _run_protocol(protocol, kept, splitter.subjects, vectors, recipe))
+            results += (measured := _run_protocol(protocol, kept, splitter.subjects, vectors, recipe, advance))
             if not measured:
                 notes.append(f"The {protocol} protocol was left out: it needs {2 * folds} people with usable walks.")
     if not results:

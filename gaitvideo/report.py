@@ -42,6 +42,10 @@ def evaluation_page(evaluation: Evaluation) -> Page:
         f"{len(subjects)} clips of {len(set(subjects))} people, split by {evaluation.split_by or 'recording'}. "
         f"Signature: {settings.signature}. Detector: {settings.detector}. Failed clips: {len(evaluation.failures)}."
     )
+    page.paragraph(
+        "Only knn scores each claim on its own, as identify does. The other classifiers are trained to tell the "
+        "enrolled people apart, and every impostor here is enrolled, so their EERs do not hold for strangers."
+    )
     for note in evaluation.notes:
         page.warning(note)
     for protocol in EXPLANATIONS:

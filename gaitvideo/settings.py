@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from eval.errors import InputError
 from eval.files import PathLike
 
-# Raised by any change that alters a signature's numbers, so that caches and galleries never mix two kinds.
+# Galleries hold signatures and not videos, so a released signature must keep its numbers: give a better one a new name.
 SIGNATURE_VERSION = 1
 MAX_MAGNITUDE_BINS = 64
 

@@ -12,8 +12,8 @@ from gaitvideo.clips import Clip
 from gaitvideo.settings import Settings
 from gaitvideo.walk import MIN_FRAME_RATE, Scene, Stretch, Walk
 
-# Two walks in one clip are one person's when their outlines are at least this alike, as a cosine.
-SAME_WALKER = 0.85
+# Two walks in one clip are one person's when their outlines have this cosine, and size and cadence are in these ratios.
+SAME_OUTLINE, SAME_HEIGHT, SAME_CADENCE = 0.85, 1.5, 1.15
 MAX_WALKERS = 32
 
 
@@ -37,6 +37,7 @@ class Walker:
     shape: np.ndarray
     vector: np.ndarray
     weight: float = 0
+    height: float = 0
     cadence: float = 0
     stride: float = 0
     seconds: float = 0
@@ -44,11 +45,20 @@ class Walker:
     seen_until: float = -np.inf
     seen_in: int = -1
 
+    def likeness(self, walk: Walk) -> float:
+        """The cosine between outlines; 0 for a walk of another size or cadence."""
+        height = np.mean([stretch.track.height.mean() for stretch in walk]) * self.weight / self.height
+        cadence = np.mean([stretch.rhythm.cadence for stretch in walk]) * self.weight / self.cadence
+        if max(height, 1 / height) > SAME_HEIGHT or max(cadence, 1 / cadence) > SAME_CADENCE:
+            return 0
+        return float(unit(self.shape) @ unit(np.sum([stretch.shape for stretch in walk], axis=0)))
+
     def add(self, stretch: Stretch, vector: np.ndarray) -> None:
         track = stretch.track
         self.shape += track.seconds * stretch.shape.ravel()
         self.vector += track.seconds * vector
         self.weight += track.seconds
+        self.height += track.seconds * float(track.height.mean())
         self.cadence += track.seconds * stretch.rhythm.cadence
         self.stride += track.seconds * stretch.stride
         # Windows overlap, so some of this stretch may have been counted.
@@ -83,12 +93,11 @@ class Walkers:
         return owners
 
     def _add_walk(self, walk: Walk) -> Walker:
-        shape = unit(np.sum([stretch.shape for stretch in walk], axis=0))
         # Nobody is in two places at once.
         free = [one for one in self._walkers if one.seen_in < self._scenes or one.seen_until < walk[0].track.times[0]]
-        walker = max(free, key=lambda one: unit(one.shape) @ shape, default=None)
-        if walker is None or unit(walker.shape) @ shape < SAME_WALKER:
-            walker = Walker(np.zeros(len(shape)), np.zeros(signature_size(self._settings)))
+        walker = max(free, key=lambda one: one.likeness(walk), default=None)
+        if walker is None or walker.likeness(walk) < SAME_OUTLINE:
+            walker = Walker(np.zeros(walk[0].shape.size), np.zeros(signature_size(self._settings)))
             self._walkers.append(walker)
         walker.seen_in = self._scenes
         for stretch in walk:

@@ -1,0 +1,137 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+import gaitvideo
+from eval import InputError
+from gaitvideo import evaluation as evaluation_module
+from gaitvideo.classify import CLASSIFIERS, knn
+from gaitvideo.encode import write_video
+from gaitvideo.projection import Projection, Recipe
+from gaitvideo.protocols import Splitter
+from gaitvideo.signature import Signature
+from gaitvideo.simulate import film
+
+
+def clusters(people, each, size=12, seed=0):
+    rng, names = np.random.default_rng(seed), np.repeat(np.arange(people), each)
+    return 5 * rng.normal(size=(people, size))[names] + rng.normal(size=(len(names), size)), names
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize(("people", "each"), [(2, 1), (2, 5), (6, 1), (6, 5)])
+def test_every_classifier_separates_clusters(name, people, each):
+    points, names = clusters(people, each + 1)
+    probe = np.arange(len(names)) % (each + 1) == 0
+    scores = CLASSIFIERS[name](points[~probe], names[~probe], points[probe])
+    assert scores.argmax(1).tolist() == list(range(people)) and np.isfinite(scores).all()
+
+
+def test_knn_by_hand():
+    gallery = np.array([[0.0], [1], [2], [9], [4]])
+    assert knn(gallery, np.array(list("aaaab")), np.array([[1.0]]))[0] == pytest.approx([1 - 1 / 3, 1 - 9 / 2])
+
+
+def test_lda_finds_the_directions_that_scikit_learn_does():
+    points, names = clusters(3, 200, size=5)
+    ours = Projection(points, names, Recipe(0, True, False))(points)
+    theirs = LinearDiscriminantAnalysis().fit_transform(points, names)
+    assert np.abs(np.corrcoef(ours.T, theirs.T)[[0, 1], [2, 3]]).min() > 0.999
+
+
+@pytest.mark.parametrize(("pca", "lda", "width"), [(0, False, 12), (5, False, 5), (5, True, 3), (0.3, False, 1)])
+def test_pca_and_lda_are_each_optional(pca, lda, width):
+    points, names = clusters(4, 6)
+    assert Projection(points, names, Recipe.of("afh", pca, lda))(points).shape == (24, width)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 14)), max_size=40), st.integers(0, 9))
+def test_no_group_and_no_tested_person_is_on_both_sides(rows, seed):
+    rows += [(person, group) for person in range(4) for group in (0, 1)]
+    groups = np.array([f"g{group}" for _, group in rows])
+    splitter = Splitter([gaitvideo.Clip("a", f"p{person}") for person, _ in rows], groups)
+    closed, disjoint = splitter.closed_set(), splitter.subject_disjoint(2, seed)
+    for folds in closed, disjoint:
+        assert sorted(np.concatenate([fold.probes for fold in folds])) == np.flatnonzero(splitter.probed).tolist()
+        assert not any(set(groups[fold.gallery]) & set(groups[fold.probes]) for fold in folds)
+    assert not any(set(groups[fold.fitting]) & set(groups[fold.probes]) for fold in closed)
+    for fold in disjoint:
+        assert not set(splitter.subjects[fold.fitting]) & set(splitter.subjects[[*fold.gallery, *fold.probes]])
+
+
+def test_noise_is_recognised_no_better_than_chance(monkeypatch):
+    """A projection fitted before the split would make these look separable."""
+    vectors = np.random.default_rng(0).normal(size=(80, 360)).astype(np.float32)
+    monkeypatch.setattr(evaluation_module, "extract_signatures", lambda *_: [Signature(v, 1, 1, 1, 0) for v in vectors])
+    clips = [gaitvideo.Clip(f"{n}.mp4", f"p{n % 8}") for n in range(80)]
+    for row in gaitvideo.evaluate(clips, gaitvideo.Settings("afh", magnitude_bins=1), pca=0).rows():
+        assert row["error"] > 55 and row["eer"] > 35
+
+
+def test_the_body_signature_beats_the_afh(manifest):
+    body, afh = (gaitvideo.evaluate(manifest, gaitvideo.Settings(name)) for name in ("body", "afh"))
+    assert body.result("closed-set").metrics["error"] < 15 < afh.result("closed-set").metrics["error"]
+    assert body.result("subject-disjoint").metrics["eer"] < afh.result("subject-disjoint").metrics["eer"] / 2
+
+
+def test_failed_clips_count_as_errors_and_are_listed(clips, tmp_path):
+    write_video(tmp_path / "empty.mp4", film([], seconds=2))
+    (tmp_path / "broken.mp4").write_text("broken")
+    bad = [gaitvideo.Clip(tmp_path / name, clips[0].subject) for name in ("empty.mp4", "broken.mp4")]
+    clean, evaluation = gaitvideo.evaluate(clips), gaitvideo.evaluate([*clips, *bad])
+    for row, result in zip(evaluation.rows(), evaluation.results, strict=True):
+        assert (row["failed"], row["probes"]) == (2, 20) and row["error"] >= 10 and row["fnmr@fmr1"] > 9.99
+        assert result.labels.sum() == 20
+    assert [error.path for error in evaluation.failures.values()] == [str(clip) for clip in bad]
+    assert not clean.failures
+
+
+def test_a_copy_or_an_overlap_is_never_its_own_match(clips, tmp_path):
+    firsts = clips[::3]
+    copies = [replace(clip, file=shutil.copy(clip.path, tmp_path / f"{clip.subject}.mp4")) for clip in firsts]
+    overlaps = [replace(clip, first_frame=5, columns={"take": "2"}) for clip in firsts]
+    for doubled, split_by in (copies, None), (overlaps, "take"):
+        with pytest.raises(InputError, match="too few different walks"):
+            gaitvideo.evaluate([*firsts, *doubled], split_by=split_by)
+
+
+def test_few_people_and_single_recordings_are_explained(clips):
+    evaluation = gaitvideo.evaluate(clips[:7])
+    assert {result.protocol for result in evaluation.results} == {"closed-set"}
+    assert "never probed: walker03" in evaluation.notes[0] and "subject-disjoint" in evaluation.notes[1]
+    with pytest.raises(InputError, match="nobody is in two recordings"):
+        gaitvideo.evaluate(clips[::3])
+    with pytest.raises(InputError, match=r"no column 'day'.*file, subject, take"):
+        gaitvideo.evaluate(clips, split_by="day")
+
+
+def test_saved_scores_give_stepup_score_the_same_eer(manifest, tmp_path):
+    from eval import eer
+    from submissions.truth import read_truth
+
+    evaluation = gaitvideo.evaluate(manifest, gaitvideo.Settings("afh"), split_by="take")
+    evaluation.save_scores(tmp_path)
+    for result in evaluation.results:
+        truth = read_truth(tmp_path / result.protocol / "truth.csv")
+        scores = np.loadtxt(tmp_path / result.protocol / f"{result.classifier}.txt")
+        assert eer(truth.labels, scores) == pytest.approx(result.metrics["eer"])
+        assert (scores.min(), scores.max()) == (0, 1) and set(truth.column("group")) == {"1", "2", "3"}
+
+
+def test_names_stay_text_in_the_report_and_the_truth(clips, tmp_path):
+    name = "=<script>$\\oops$"
+    evaluation = gaitvideo.evaluate(
+        [replace(clip, subject=name) for clip in clips[:3]] + clips[3:7] + [gaitvideo.Clip("<b>.mp4", "<i>")]
+    )
+    evaluation.save_report(tmp_path / "r.html")
+    evaluation.save_scores(tmp_path)
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "&lt;b&gt;.mp4" in page and "&lt;i&gt;" in page and "<script>" not in page
+    assert page.count("<figure") == 5
+    assert f",'{name}" in (tmp_path / "closed-set" / "truth.csv").read_text("utf-8")

@@ -1,0 +1,155 @@
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gaitvideo
+from eval import InputError
+from gaitvideo.encode import write_video
+from gaitvideo.simulate import film, recording
+
+ENROL = """
+import os, sys, time, gaitvideo
+from gaitvideo import enrolment
+{fault}
+gaitvideo.enrol(gaitvideo.read_clips(sys.argv[1])[int(sys.argv[3]) : int(sys.argv[4])], sys.argv[2])
+"""
+# Long enough between reading the gallery and writing it for the other process to get in, were there no lock.
+SLOW_SAVE = "save = enrolment.save_gallery; enrolment.save_gallery = lambda *a: (time.sleep(1), save(*a))"
+DIE_WHILE_SAVING = "gaitvideo.extract_signatures(gaitvideo.read_clips(sys.argv[1])); os.fsync = lambda _: os._exit(9)"
+
+
+def start_enrolling(manifest, gallery, start, stop, fault):
+    return subprocess.Popen([sys.executable, "-c", ENROL.format(fault=fault), manifest, gallery, str(start), str(stop)])
+
+
+@pytest.fixture
+def gallery(clips, tmp_path):
+    """The first two takes of five people."""
+    path = tmp_path / "équipe a.gallery"
+    gaitvideo.enrol([clip for clip in clips[:15] if clip.column("take") != "3"], path)
+    return path
+
+
+def test_new_walks_are_named_and_a_stranger_is_unknown(gallery, clips):
+    answers = gaitvideo.identify(clips[2::3], gallery)
+    assert [answer.ranking[0][0] for answer in answers[:5]] == [clip.subject for clip in clips[2:15:3]]
+    assert sum(answer.name == answer.clip.subject for answer in answers[:5]) >= 3  # The others are unknown.
+    assert answers[5].name is None and answers[5].as_dict()["decision"] == "unknown"
+    assert gaitvideo.identify(clips[-1], gallery, threshold=-1)[0].name is not None
+
+
+@pytest.mark.parametrize("people", [1, 2, 3, 4])
+@pytest.mark.parametrize("signature", ["body", "afh"])
+def test_the_smallest_galleries_work(clips, tmp_path, people, signature):
+    gaitvideo.enrol(clips[: 3 * people : 3], tmp_path / "g", gaitvideo.Settings(signature))
+    (answer,) = gaitvideo.identify(clips[0].path, tmp_path / "g")
+    assert answer.name == clips[0].subject and len(answer.ranking) == people
+
+
+def test_adding_in_parts_or_twice_equals_adding_once(clips, tmp_path):
+    gaitvideo.enrol(clips, tmp_path / "once")
+    gaitvideo.enrol(clips[:7], tmp_path / "parts")
+    again = gaitvideo.enrol(clips, tmp_path / "parts")
+    assert (again.added, again.already_enrolled) == (11, 7)
+    assert (tmp_path / "parts").read_bytes() == (tmp_path / "once").read_bytes()
+
+
+def test_a_kill_while_saving_loses_nothing(manifest, clips, tmp_path):
+    gaitvideo.enrol(clips[:6], path := tmp_path / "g")
+    before = path.read_bytes()
+    assert start_enrolling(manifest, path, 6, 18, DIE_WHILE_SAVING).wait() == 9
+    assert path.read_bytes() == before
+    gaitvideo.enrol(clips[6:], path)
+    gaitvideo.enrol(clips, tmp_path / "unbroken")
+    assert path.read_bytes() == (tmp_path / "unbroken").read_bytes()
+
+
+def test_two_enrolments_at_once_both_count(manifest, clips, tmp_path):
+    gaitvideo.extract_signatures(clips)
+    processes = [start_enrolling(manifest, tmp_path / "g", start, start + 9, SLOW_SAVE) for start in (0, 9)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert sorted(gaitvideo.load_gallery(tmp_path / "g").subjects) == [clip.subject for clip in clips]
+
+
+def test_a_full_disk_loses_nothing(gallery, clips, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    before = gallery.read_bytes()
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        gaitvideo.enrol(clips, gallery)
+    assert gallery.read_bytes() == before
+
+
+def test_conflicts_are_refused_and_change_nothing(gallery, clips):
+    before = gallery.read_bytes()
+    with pytest.raises(InputError, match="made with --signature body, not afh"):
+        gaitvideo.enrol(clips, gallery, gaitvideo.Settings("afh"))
+    with pytest.raises(InputError, match="as both 'walker01' and 'someone'"):
+        gaitvideo.enrol([clips[-1], replace(clips[0], subject="someone")], gallery)
+    assert gallery.read_bytes() == before
+
+
+def test_ids_keep_their_zeros(clips, tmp_path):
+    gaitvideo.enrol([replace(clips[0], subject="007")], tmp_path / "g")
+    assert gaitvideo.identify(clips[0], tmp_path / "g")[0].name == "007"
+    with pytest.raises(InputError, match="'007' and '7'"):
+        gaitvideo.enrol([replace(clips[1], subject="7")], tmp_path / "g")
+
+
+def test_a_failed_clip_is_reported_and_the_rest_enrolled(clips, tmp_path):
+    write_video(tmp_path / "empty.mp4", film([], seconds=1))
+    empty = gaitvideo.Clip(tmp_path / "empty.mp4", "nobody")
+    with pytest.raises(InputError, match="no other clip could be enrolled"):
+        gaitvideo.enrol([empty], tmp_path / "g")
+    assert not (tmp_path / "g").exists()
+    done = gaitvideo.enrol([empty, clips[0]], tmp_path / "g")
+    assert (done.added, done.left_out, len(done.failures)) == (1, ["nobody"], 1)
+
+
+def rewrite(path, signatures=None, **changes):
+    with zipfile.ZipFile(path) as archive:
+        header, stored = json.loads(archive.read("gallery.json")), archive.read("signatures.f32")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("gallery.json", json.dumps(header | changes))
+        archive.writestr("signatures.f32", signatures(stored) if signatures else stored)
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-100]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000] + b"flip" + path.read_bytes()[9004:]), "damaged"),
+        (lambda path: path.write_bytes(pickle.dumps({"people": []})), "not a gallery"),
+        (lambda path: rewrite(path, version=2), "later release"),
+        (lambda path: rewrite(path, clips=7), "damaged"),
+        (lambda path: rewrite(path, settings={"signature": "afh", "magnitude_bins": 10**9}), "damaged"),
+        (lambda path: rewrite(path, lambda stored: stored * 50), "larger than it can be"),
+        (lambda path: rewrite(path, lambda stored: np.float32("nan").tobytes() + stored[4:]), "not finite"),
+    ],
+)
+def test_a_bad_gallery_is_refused_and_never_replaced(gallery, clips, damage, cause):
+    damage(gallery)
+    before = gallery.read_bytes()
+    for use in gaitvideo.identify, gaitvideo.enrol:
+        with pytest.raises(InputError, match=f"a.gallery: .*{cause}"):
+            use(clips[:1], gallery)
+    assert gallery.read_bytes() == before
+
+
+def test_a_gallery_of_the_first_release_still_works(tmp_path):
+    """It holds `recording(person, 1)` of people 1 to 4. Never make it again: users' galleries are as old."""
+    path = shutil.copy(Path(__file__).parent / "data" / "version1.gallery", tmp_path)
+    write_video(tmp_path / "a.mp4", recording(3, 1))
+    (answer,) = gaitvideo.identify(tmp_path / "a.mp4", path)
+    assert answer.name == "walker03" and answer.ranking[0][1] > 0.97
+    assert len(gaitvideo.enrol([gaitvideo.Clip(tmp_path / "a.mp4", "walker03", 3)], path).gallery.subjects) == 5

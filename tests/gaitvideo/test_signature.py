@@ -1,0 +1,181 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gaitvideo
+from eval import InputError
+from gaitvideo.afh import flow_histogram
+from gaitvideo.body import unit
+from gaitvideo.cycle import Rhythm, cycle_between_valleys, distance_curve
+from gaitvideo.detect import people_in_grid
+from gaitvideo.foreground import median_image
+from gaitvideo.matching import match
+from gaitvideo.signature import NoWalkError
+from gaitvideo.simulate import Crossing, Person, film
+from gaitvideo.track import smooth
+
+quick = settings(derandomize=True, max_examples=30, deadline=None, database=None)
+ANN, BO = Person.draw(1), Person.draw(2)
+
+
+def likeness(a, b):
+    return unit(a.vector) @ unit(b.vector)
+
+
+@pytest.fixture(scope="module")
+def ann(sign):
+    return sign(film([Crossing(ANN)]))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_cadence_and_stride_are_the_drawn_ones(sign, seed):
+    person = Person.draw(seed)
+    signature = sign(film([Crossing(person, clothes=seed)], seed))
+    assert signature.cadence == pytest.approx(60 * person.cadence, rel=0.02)
+    assert signature.stride == pytest.approx(2 * person.speed / person.cadence, rel=0.08)
+
+
+@pytest.mark.parametrize("change", [{"direction": -1}, {"height": 0.45}, {"height": 0.8}, {"start": 13}])
+def test_direction_distance_and_a_late_entry_change_little(sign, ann, change):
+    assert likeness(sign(film([Crossing(ANN, **change)])), ann) > 0.92
+
+
+def test_a_change_of_exposure_changes_little(sign, ann):
+    dimming = ((time, (grey * (1 - time / 12)).astype(np.uint8)) for time, grey in film([Crossing(ANN)]))
+    assert likeness(sign(dimming), ann) > 0.97
+
+
+def test_the_gait_is_recognised_and_not_the_clothes_or_the_scenery(sign):
+    """Each person is enrolled in one outfit and place, then probed in every other person's."""
+    people = np.arange(5)
+    vectors = np.array(
+        [[sign(film([Crossing(Person.draw(one), look)], look)).vector for look in people] for one in people]
+    )
+    person, look = np.nonzero(people[:, None] != people)
+    named = match(vectors[people, people], people, vectors[person, look], "body").argmax(1)
+    assert (named == person).mean() >= 0.8
+    assert (named == look).mean() <= 0.2
+
+
+def test_a_walker_who_leaves_and_returns_is_used_both_times(sign, ann):
+    both = sign(film([Crossing(ANN, start=2), Crossing(ANN, direction=-1, start=22)]))
+    assert both.seconds == pytest.approx(2 * ann.seconds, rel=0.15)
+    assert both.other_walkers == 0 and likeness(both, ann) > 0.97
+
+
+@pytest.mark.parametrize("start", [0, 6])
+def test_a_second_person_is_left_out(sign, ann, start):
+    behind = Crossing(BO, clothes=1, direction=-1, start=start, height=0.35, floor=0.5)
+    crowded = sign(film([Crossing(ANN), behind]))
+    assert likeness(crowded, ann) > 0.9
+    assert crowded.other_walkers >= 1
+
+
+def test_two_people_in_step_are_two_walkers(sign):
+    assert sign(film([Crossing(ANN), Crossing(ANN, start=1.6)])).other_walkers == 1
+
+
+class Statue(Person):
+    def limbs(self, time):
+        return super().limbs(0.3)
+
+
+@pytest.mark.parametrize(
+    ("pictures", "cause"),
+    [
+        (lambda: film([], seconds=3), "no walker"),
+        (lambda: film([], seconds=0.01), "no walker"),
+        (lambda: film([Crossing(ANN, start=-1.5)], seconds=0.85), "full gait cycle"),
+        (lambda: film([Crossing(Statue(**vars(ANN)))]), "movement, but no full gait cycle"),
+        (lambda: film([Crossing(replace(ANN, cadence=0.7))], seconds=3), "full gait cycle"),
+        (lambda: film([Crossing(ANN)], fps=4), "4.0 frames a second"),
+        (
+            lambda: zip(
+                np.arange(75) / 25, np.random.default_rng(0).integers(256, size=(75, 90, 120), dtype="u1"), strict=True
+            ),
+            "no walker",
+        ),
+    ],
+)
+def test_no_walk_names_the_cause(sign, pictures, cause):
+    with pytest.raises(NoWalkError, match=cause):
+        sign(pictures())
+
+
+def test_flow_histogram_by_hand():
+    flow = np.array([[[0.5, 0], [0, 2.5]], [[-99, 0], [0.01, -1.5]]], np.float32)
+    expected = np.zeros((4, 360))
+    expected[[0, 2, 3, 1], [0, 90, 180, 270]] = 0.25
+    assert np.array_equal(flow_histogram(flow, 4, max_magnitude=4), expected)
+
+
+def test_afh_sums_to_one_and_points_the_way_of_the_walk(sign):
+    afh = sign(film([Crossing(ANN, direction=-1)]), gaitvideo.Settings("afh", magnitude_bins=10)).vector.reshape(
+        10, 360
+    )
+    assert afh.sum() == pytest.approx(1, abs=1e-4)
+    assert abs(afh[1:].sum(0).argmax() - 180) < 15
+
+
+def test_the_cycle_lies_between_the_valleys_around_the_middle():
+    times = np.arange(41) / 25
+    # Every one of these has the same norm, so only the norm of the difference can find the cycle.
+    histograms = np.column_stack([np.cos(2 * np.pi * times / 0.56), np.sin(2 * np.pi * times / 0.56)])
+    assert cycle_between_valleys(times, distance_curve(times, histograms)) == (6, 34)
+
+
+@quick
+@given(st.floats(1.3, 2.3), st.floats(0, 1), st.integers(15, 60))
+def test_harmonics_do_not_depend_on_frame_rate_or_start(cadence, start, fps):
+    times = start + np.arange(3 * fps) / fps
+    wave = 2 + np.cos(2 * np.pi * cadence * times) - 0.5 * np.sin(4 * np.pi * cadence * times)
+    assert Rhythm(cadence, 0, 1, 1).harmonics(times, wave, 2) == pytest.approx([2, 1, 0, 0, -0.5], abs=0.05)
+
+
+@quick
+@given(st.integers(0, 7), st.integers(0, 99))
+def test_median_image_is_the_median(half, seed):
+    images = np.random.default_rng(seed).integers(256, size=(2 * half + 1, 4, 5), dtype=np.uint8)
+    assert np.array_equal(median_image(list(images)), np.median(images, axis=0))
+
+
+@quick
+@given(st.floats(-80, 80), st.integers(2, 27))
+def test_smoothing_keeps_a_line_and_drops_an_outlier(slope, place):
+    times = np.arange(30) / 12
+    values = slope * times + 40 * (np.arange(30) == place)
+    assert smooth(times, values, times, 0.3) == pytest.approx(slope * times, abs=0.3)
+
+
+def test_yolo_grid_by_hand():
+    grid = np.zeros((85, 22, 22), np.float32)
+    grid[[0, 5], 11, 11] = 1
+    grid[[0, 5], 11, 12] = 0.8  # The same person again.
+    grid[[0, 6], 3, 3] = 1  # A bicycle.
+    assert people_in_grid(grid, 100, 200).tolist() == [[50, 25, 150, 75, 100]]
+    assert people_in_grid(0 * grid, 100, 200).shape == (0, 5)
+
+
+def test_bad_weights_are_named(tmp_path, clips):
+    (tmp_path / "w.onnx").write_text("no network")
+    for name, cause in ("w.onnx", "not an ONNX network"), ("none.onnx", "does not exist"):
+        with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+            gaitvideo.extract_signatures(clips, gaitvideo.Settings(detector="yolo", weights=tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"signature": "gei"},
+        {"detector": "yolo"},
+        {"weights": "w"},
+        {"magnitude_bins": 9},
+        {"signature": "afh", "magnitude_bins": 10**6},
+    ],
+)
+def test_settings_that_cannot_apply_are_refused(options):
+    with pytest.raises(InputError):
+        gaitvideo.Settings(**options)
