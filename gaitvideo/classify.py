@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -34,11 +35,10 @@ def _compact(gallery: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.nd
     return (gallery - centre) @ basis, (probes - centre) @ basis
 
 
-def _linear_scores(model: object, gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
-    gallery, probes = _compact(gallery, probes)
+def _fitted_scores(model: Any, gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # One clip a person is no mistake here.
-        scores = model.fit(gallery, people).decision_function(probes)  # type: ignore[attr-defined]
+        scores = model.fit(gallery, people).decision_function(probes)
     return scores if scores.ndim == 2 else np.column_stack([-scores, scores])
 
 
@@ -52,16 +52,21 @@ def _log_odds(logits: np.ndarray) -> np.ndarray:
 
 def svm(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
     """Linear, each person against the rest."""
-    from sklearn.svm import LinearSVC
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.svm import SVC
 
-    return _linear_scores(LinearSVC(C=10, dual=False), gallery, people, probes)
+    # One table of dot products serves every person's machine.
+    gallery, probes = _compact(gallery, probes)
+    model = OneVsRestClassifier(SVC(C=10, kernel="precomputed"))
+    return _fitted_scores(model, gallery @ gallery.T, people, probes @ gallery.T)
 
 
 def logistic(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
     """Multinomial logistic regression."""
     from sklearn.linear_model import LogisticRegression
 
-    return _log_odds(_linear_scores(LogisticRegression(C=100, max_iter=1000), gallery, people, probes))
+    gallery, probes = _compact(gallery, probes)
+    return _log_odds(_fitted_scores(LogisticRegression(C=100, max_iter=1000), gallery, people, probes))
 
 
 def lda(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
@@ -75,7 +80,8 @@ def glr(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarr
     """Generalised linear regression: one least-squares fit a person, with a light ridge."""
     from sklearn.linear_model import RidgeClassifier
 
-    return _linear_scores(RidgeClassifier(alpha=0.1), gallery, people, probes)
+    gallery, probes = _compact(gallery, probes)
+    return _fitted_scores(RidgeClassifier(alpha=0.1), gallery, people, probes)
 
 
 CLASSIFIERS: dict[str, Classifier] = {method.__name__: method for method in (knn, svm, logistic, lda, glr)}

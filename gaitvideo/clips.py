@@ -69,7 +69,8 @@ def one_spelling(names: Iterable[str], place: PathLike | None) -> list[str]:
     first: dict[str, str] = {}
     spelled = []
     for name in names:
-        if not name.strip() or len(name) > MAX_NAME_CHARACTERS or not " ".join(name.split()).isprintable():
+        unprintable = {"Cc", "Cs"} & set(map(unicodedata.category, "".join(name.split())))
+        if not name.strip() or len(name) > MAX_NAME_CHARACTERS or unprintable:
             remedy = f"Name the person in each clip, in 1 to {MAX_NAME_CHARACTERS} printable characters"
             raise InputError(f"{name[:40]!r} is no name", remedy, place)
         known = first.setdefault(value_key(name), unicodedata.normalize("NFC", " ".join(name.split())))

@@ -179,7 +179,7 @@ def _run_protocol(
             subjects[probes],
             predicted[name][probes],
             *claims,
-            np.concatenate([*scores[name], np.full(len(missed), min(map(np.min, scores[name])) - 1)]),
+            np.concatenate([*scores[name], np.full(len(missed), min(map(np.min, scores[name])) - 0.01)]),
         )
         for name in CLASSIFIERS
     ]

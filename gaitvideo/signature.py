@@ -64,7 +64,8 @@ class Walker:
         # Windows overlap, so some of this stretch may have been counted.
         fresh = float(np.clip(track.times[-1] - self.seen_until, 0, track.seconds))
         self.seconds += fresh
-        self.prominence += fresh * float(track.height.mean()) ** 2
+        # Area in the picture, and height once more, since a distant walker takes longer to cross it.
+        self.prominence += fresh * float(track.height.mean()) ** 3
         self.seen_until = max(self.seen_until, track.times[-1])
 
 

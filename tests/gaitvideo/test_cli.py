@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 
 import av
 import pytest
@@ -74,3 +76,12 @@ def test_demo_replaces_no_file_of_the_user(run, tmp_path):
     (tmp_path / "people.gallery").write_text("mine")
     assert run("demo", "--output-dir", tmp_path)[0] == 1
     assert (tmp_path / "people.gallery").read_text() == "mine"
+
+
+def test_the_examples_in_the_manual_run(run, tmp_path, monkeypatch, capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "video.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    lines = re.findall(r"^gaitvideo (.*)$", manual, re.MULTILINE)
+    assert [run(*line.split())[0] for line in lines] == [0] * 5
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert "walker03 [('walker03'" in capsys.readouterr().out
