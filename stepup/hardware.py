@@ -68,7 +68,7 @@ def _device(name: str) -> torch.device:
         return torch.device(name)
     if kind != "cuda" or not (number or "0").isdecimal():
         raise InputError(f"'{name}' is not a device", "Use auto, cpu, cuda or cuda:N")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         cause = f"device {name} was asked for, but PyTorch finds {torch.cuda.device_count()} CUDA GPUs"
         raise InputError(cause, "Use --device cpu, or install a CUDA build of PyTorch")

@@ -3,7 +3,7 @@
 import typer
 
 from eval.console import run_command
-from stepup.cli import check, data, fuse, score, train
+from stepup.cli import check, data, fuse, run, score, train
 from stepup.cli.spaced import SpacedNumbers
 
 app = typer.Typer(
@@ -13,7 +13,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
+    run.demo,
     check.check,
+    run.run,
     train.train,
     train.make_submissions,
     fuse.fuse,

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from tokenize import TokenError
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
@@ -24,6 +25,15 @@ STACKED = "arr_0"
 MAX_STACKED_FOOTSTEPS = 2_000
 MAX_HEADER_BYTES = 4096
 RESTORE = "Download or copy it again"
+DAMAGE: tuple[Any, ...] = (
+    OSError,
+    ValueError,
+    NotImplementedError,
+    TokenError,
+    struct.error,
+    zipfile.BadZipFile,
+    isal_zlib.error,
+)
 
 
 class Header(NamedTuple):
@@ -121,7 +131,7 @@ class Archive:
             raise
         except FileNotFoundError as error:
             raise InputError("is missing", RESTORE, self.path) from error
-        except (OSError, ValueError, NotImplementedError, struct.error, zipfile.BadZipFile, isal_zlib.error) as error:
+        except DAMAGE as error:
             raise InputError(f"is truncated or damaged ({error})", RESTORE, self.path) from error
 
     def _start(self, file: BinaryIO, name: str) -> tuple[_Member, Header]:

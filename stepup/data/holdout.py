@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -131,7 +131,7 @@ def write_competition(
 
 
 def moved(competition: Competition, root: Path) -> Competition:
-    return Competition(**vars(competition) | {"root": root, "truth": root / competition.truth.name})
+    return replace(competition, root=root, truth=root / competition.truth.name)
 
 
 def holdout(

@@ -30,7 +30,7 @@ def _min_max(footstep: np.ndarray, size: tuple[int, int, int]) -> np.ndarray:
     return volume / (volume.max() or 1)
 
 
-def _bells(before: int, after: int, blur: float, shift: float = 0.0) -> np.ndarray:
+def bells(before: int, after: int, blur: float, shift: float = 0.0) -> np.ndarray:
     """Smooth resampling as a matrix: each new cell is a Gaussian mean, `blur` new cells wide."""
     step = before / after
     distance = (np.arange(after)[:, None] + 0.5) * step - 0.5 + shift - np.arange(before)
@@ -41,7 +41,7 @@ def _bells(before: int, after: int, blur: float, shift: float = 0.0) -> np.ndarr
 
 @cache
 def _time_bins(before: int, after: int) -> np.ndarray:
-    weights = _bells(before, after, 0.35)
+    weights = bells(before, after, 0.35)
     return weights / weights.sum(1, keepdims=True)
 
 
@@ -60,7 +60,7 @@ def _relative(footstep: np.ndarray, size: tuple[int, int, int]) -> np.ndarray:
     outline /= outline.sum()
     down = outline.sum(1) @ np.arange(rows) - (rows - 1) / 2
     across = outline.sum(0) @ np.arange(columns) - (columns - 1) / 2
-    small = _bells(rows, size[1], 0.5, down) @ volume @ _bells(columns, size[2], 0.5, across).T
+    small = bells(rows, size[1], 0.5, down) @ volume @ bells(columns, size[2], 0.5, across).T
     return np.sqrt(np.minimum(small / (BRIGHTEST * volume.mean()), 1)) * 255 + 0.5
 
 

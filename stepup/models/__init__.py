@@ -7,7 +7,7 @@ from pathlib import Path
 from eval.errors import InputError
 from stepup.models.recipe import Recipe
 
-BUILT_IN = ("reference", "compact", "temporal")
+BUILT_IN = ("reference", "compact", "temporal", "profile")
 
 
 def find_recipe(recipe: str | Recipe) -> Recipe:

@@ -52,6 +52,7 @@ class Recipe:
     view: View
     loss: str = "circle"
     circle_gamma: float = 256
+    # Zero: there is nothing to train, and only `run` can use it.
     epochs: int = 10
     batch_size: int = 128
     lr: float = 1e-4
@@ -60,9 +61,9 @@ class Recipe:
     weight_decay: float = 0.0
     # Strides of each person in a batch, spread over their footwear. None: plain shuffling.
     strides_per_person: int | None = None
-    # The weight of an angular-margin loss beside the pair loss.
-    angular_weight: float = 0.0
     augment: tuple[str, ...] = ()
 
-    def build(self) -> StrideModel:
-        return self.model(self.view.size)
+    def build(self, seed: int = 0) -> StrideModel:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return self.model(self.view.size)

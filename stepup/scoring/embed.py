@@ -1,7 +1,8 @@
 """Strides to embeddings."""
 
-import io
+from collections.abc import Iterator
 from dataclasses import astuple
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,12 +19,18 @@ from stepup.training.checkpoint import weights_key
 
 BATCH_SIZE = 128
 # Embeddings are saved this many at a time, so a kill loses little.
-BLOCK = 1024
+BLOCK = 512
 
 
 def _narrow(model: StrideModel, hardware: Hardware) -> bool:
     # Elsewhere a batch's size would change the rounding, and so the scores.
     return model.heavy and hardware.device.type == "cpu"
+
+
+def _behaviour(model: StrideModel, view: View, hardware: Hardware) -> list[float]:
+    """The same weights mean something else once a user edits their model, so its answer to one fixed input counts."""
+    footsteps = np.random.default_rng(0).random((2, *view.size), np.float32)
+    return embed_arrays(model, footsteps, np.array([[0, 1]]), hardware)[0].round(3).tolist()
 
 
 def embed_arrays(model: StrideModel, footsteps: np.ndarray, feet: np.ndarray, hardware: Hardware) -> np.ndarray:
@@ -50,38 +57,44 @@ def embed_rows(
     return hardware.gather(embeddings.to(hardware.device), len(rows)).cpu().numpy()
 
 
-def embed(
+def _saved_block(path: Path, hardware: Hardware) -> np.ndarray | None:
+    try:
+        block = np.load(path)
+    except (OSError, ValueError, EOFError):
+        block = None
+    # Machines have caches of their own, and must agree on whether to compute.
+    return None if hardware.total(torch.tensor(int(block is None), device=hardware.device)) else block
+
+
+def embed_blocks(
     model: StrideModel,
     view: View,
     strides: Strides,
     hardware: Hardware,
     batch_size: int = BATCH_SIZE,
-    workers: int | None = None,
-) -> np.ndarray:
-    """Unit-length embeddings, computed once for these weights and strides and then read from the cache."""
-    precision = str(hardware.precision if _narrow(model, hardware) else torch.float32)
-    key = fingerprint(weights_key(model.state_dict()), VERSION, astuple(view), precision, strides_key(strides))
-    prepared, result = None, None
+    saved: bool = True,
+) -> Iterator[np.ndarray]:
+    """Unit-length embeddings, a block at a time. If `saved`, each is computed once for these weights and strides."""
+    prepared, folder = Prepared(strides, view), None
+    if saved:
+        precision = str(hardware.precision if _narrow(model, hardware) else torch.float32)
+        inputs = (
+            weights_key(model.state_dict()),
+            _behaviour(model, view, hardware),
+            VERSION,
+            astuple(view),
+            strides_key(strides),
+        )
+        folder = cache_root() / "embeddings" / fingerprint(precision, *inputs)
     with progress("Embedding", len(strides)) as advance:
         for start in range(0, len(strides), BLOCK):
-            rows = np.arange(start, min(start + BLOCK, len(strides)))
-            path = cache_root() / "embeddings" / key / f"{start}.npy"
-            try:
-                block = np.load(path)
-            except (OSError, ValueError, EOFError):
-                block = None
-            # Machines have caches of their own, and must agree on whether to compute.
-            if hardware.total(torch.tensor(int(block is None), device=hardware.device)) or block is None:
-                prepared = prepared or Prepared(strides, view, workers)
-                block = embed_rows(model, prepared, rows, hardware, batch_size)
-                if hardware.leads:
-                    buffer = io.BytesIO()
-                    np.save(buffer, block)
-                    with atomic_write(path) as stream:
-                        stream.write(buffer.getbuffer())
-            if result is None:
-                result = np.empty((len(strides), block.shape[1]), np.float32)
-            result[rows] = block
-            advance(len(rows))
-    assert result is not None
-    return result
+            block = _saved_block(folder / f"{start}.npy", hardware) if folder else None
+            if block is None:
+                block = embed_rows(
+                    model, prepared, np.arange(start, min(start + BLOCK, len(strides))), hardware, batch_size
+                )
+                if folder and hardware.leads:
+                    with atomic_write(folder / f"{start}.npy") as stream:
+                        np.save(stream, block)
+            advance(len(block))
+            yield block

@@ -18,7 +18,7 @@ from stepup.data.strides import Strides
 from stepup.hardware import find_hardware
 from stepup.models.recipe import Recipe
 from stepup.scoring.backends import candidate_scores
-from stepup.scoring.embed import BATCH_SIZE, embed
+from stepup.scoring.embed import BATCH_SIZE, embed_blocks
 from stepup.training.checkpoint import load_checkpoint, weights_key
 from submissions import Submission, Validation, claims_fingerprint, write_submission
 
@@ -72,7 +72,7 @@ def make_submissions(
     def embedded(name: str, strides: Strides) -> np.ndarray:
         if hardware.leads:
             note(f"{name}: {len(strides):,} strides")
-        return embed(model, saved.recipe.view, strides, hardware, batch_size)
+        return np.concatenate(list(embed_blocks(model, saved.recipe.view, strides, hardware, batch_size)))
 
     of_cohort, of_references = embedded("Cohort", cohort), embedded("References", references)
     of_probes = embedded("Probes", probes)

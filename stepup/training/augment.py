@@ -1,65 +1,76 @@
-"""Random changes to a batch of strides, made on the device."""
+"""Random changes to a batch of strides, made on the device.
 
-from collections.abc import Callable, Sequence
+Each change gives a displacement and a log gain. They are summed and applied once, since resampling is the dear part.
+"""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from eval.errors import InputError
+from stepup.data.layout import FOOTSTEP_SHAPE
 
-# Takes a shape, and gives that many standard normal numbers for each stride.
-Draw = Callable[..., Tensor]
+ASPECT = FOOTSTEP_SHAPE[1] / FOOTSTEP_SHAPE[2]
+
+# (stride, foot, across and along, length, width) in half-lengths of the frame, and (stride, foot, time, length, width).
+Change = tuple[Tensor | float, Tensor | float]
 
 
-def pose(strides: Tensor, draw: Draw) -> Tensor:
+class Dice:
+    """Standard normal numbers for this process's `share` of a batch. How it is shared makes no difference."""
+
+    def __init__(self, seed: int, people: Tensor, share: slice, size: Sequence[int]) -> None:
+        self.generator = torch.Generator(people.device).manual_seed(seed)
+        self.people, self.share, self.size = people, share, size
+        self.along, self.across = ((torch.arange(side, device=people.device) * 2 + 1) / side - 1 for side in size[1:])
+
+    def draw(self, *shape: int, per_person: bool = False) -> Tensor:
+        numbers = torch.randn(len(self.people), *shape, generator=self.generator, device=self.people.device)
+        if per_person:
+            numbers = numbers[(self.people[:, None] == self.people).byte().argmax(1)]
+        return numbers[self.share]
+
+    def field(self, channels: int, rows: int, columns: int, per_person: bool = False) -> Tensor:
+        """A smooth field over the frame, from a coarse grid, the same for both feet."""
+        coarse = self.draw(channels, rows, columns, per_person=per_person)
+        return functional.interpolate(coarse, tuple(self.size[1:]), mode="bilinear")[:, None]
+
+
+def pose(dice: Dice) -> Change:
     """Shift and turn each foot a little."""
-    feet = strides.flatten(0, 1)
-    turn, across, along = draw(2, 3).flatten(0, 1).unbind(1)
-    turn = 0.04 * turn
-    aspect = 75 / 40
-    rows = [turn.cos(), -turn.sin() * aspect, 0.02 * across, turn.sin() / aspect, turn.cos(), 0.015 * along]
-    grid = functional.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(feet.shape), align_corners=False)
-    return functional.grid_sample(feet, grid, align_corners=False).view_as(strides)
+    turn, across, along = dice.draw(2, 3, 1, 1).unbind(2)
+    moves = 0.01 * across - 0.04 * turn * dice.along[:, None], 0.015 * along + 0.04 * turn * dice.across / ASPECT
+    return torch.stack(torch.broadcast_tensors(*moves), 2), 0.0
 
 
-def warp(strides: Tensor, draw: Draw) -> Tensor:
-    """Hurry or delay the middle of the stance."""
-    frames = strides.shape[2]
-    time = torch.linspace(0, 1, frames, device=strides.device)
-    bends = draw(2, 2, 1)
-    places = (
-        time + 0.03 * bends[:, :, 0] * (torch.pi * time).sin() + 0.01 * bends[:, :, 1] * (2 * torch.pi * time).sin()
-    )
-    weights = (1 - (places[..., None] - time).abs() * (frames - 1)).clamp(min=0)
-    return (weights @ strides.flatten(3)).view_as(strides)
+def soles(dice: Dice) -> Change:
+    """Bend the print and lay a fixed pattern of gains under it, as an unknown sole would."""
+    pattern = 0.25 * dice.field(1, 7, 4) + 0.15 * dice.draw(1, 1, *dice.size[1:])
+    return 0.03 * dice.field(2, 6, 3), pattern * dice.draw(1, 1, 1, 1).abs().clamp(max=2)
 
 
-def soles(strides: Tensor, draw: Draw) -> Tensor:
-    """Lay one random, fixed pattern of gains under both feet, as an unknown sole would."""
-    length, width = strides.shape[3:]
-    coarse = functional.interpolate(draw(1, 7, 4), (length, width), mode="bilinear")
-    field = (0.25 * coarse + 0.15 * draw(1, length, width)) * draw(1, 1, 1).abs().clamp(max=2)
-    return strides * field.exp()[:, None]
+def people(dice: Dice) -> Change:
+    """Change shape and timing alike in all of a person's strides, so that every batch holds people never seen."""
+    timing = dice.field(3, 5, 3, per_person=True)
+    blend = functional.interpolate(torch.eye(3, device=timing.device)[None], dice.size[0], mode="linear")[0].T
+    return 0.05 * dice.field(2, 3, 2, per_person=True), (0.3 * blend @ timing.flatten(3)).unflatten(3, timing.shape[3:])
 
 
-def floor(strides: Tensor, draw: Draw) -> Tensor:
-    """Lose the faintest pressures, as a less sensitive floor would."""
-    return (strides.square() - 0.002 * draw(1, 1, 1, 1).clamp(min=0)).clamp_(min=1e-12).sqrt_()
+CHANGES = {change.__name__: change for change in (pose, soles, people)}
 
 
-CHANGES = {change.__name__: change for change in (pose, warp, soles, floor)}
-
-
-def augment(strides: Tensor, names: Sequence[str], seed: int, count: int, share: slice) -> Tensor:
-    """Change `strides`, which are this `share` of a batch of `count`. How the batch is shared makes no difference."""
-    generator = torch.Generator(strides.device).manual_seed(seed)
-
-    def draw(*shape: int) -> Tensor:
-        return torch.randn(count, *shape, generator=generator, device=strides.device)[share]
-
-    for name in names:
-        if name not in CHANGES:
-            raise InputError(f"there is no augmentation '{name}'", f"Choose among {', '.join(CHANGES)}")
-        strides = CHANGES[name](strides.float(), draw)
-    return strides
+def augment(strides: Tensor, names: Sequence[str], seed: int, owners: Tensor, share: slice) -> Tensor:
+    """Change `strides`, which are this `share` of a batch walked by `owners`."""
+    if unknown := [name for name in names if name not in CHANGES]:
+        raise InputError(f"there is no augmentation '{unknown[0]}'", f"Choose among {', '.join(CHANGES)}")
+    if not names:
+        return strides
+    dice = Dice(seed, owners, share, strides.shape[2:])
+    moves, gains = zip(*(CHANGES[name](dice) for name in names), strict=True)
+    places = torch.stack(torch.broadcast_tensors(dice.across, dice.along[:, None]))
+    scale = torch.stack([dice.across.new_full((1, 1), ASPECT), dice.across.new_ones(1, 1)])
+    grid = (places + scale * sum(moves)).expand(len(strides), 2, -1, -1, -1).flatten(0, 1).permute(0, 2, 3, 1)
+    moved = functional.grid_sample(strides.flatten(0, 1).float(), grid, align_corners=False).view_as(strides)
+    return moved.mul_(sum(gains, moved.new_zeros(())).exp_())

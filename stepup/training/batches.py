@@ -49,12 +49,12 @@ def to_device(array: np.ndarray, device: torch.device) -> Tensor:
 class Loader:
     """Strides by row: kept on the device when they fit, and read from the cache when they do not."""
 
-    def __init__(self, prepared: Prepared, hardware: Hardware) -> None:
+    def __init__(self, prepared: Prepared, hardware: Hardware, resident: bool = True) -> None:
         self.prepared, self.device = prepared, hardware.device
         self.resident = None
         footsteps, places = np.unique(prepared.strides.feet, return_inverse=True)
         self.places = places.reshape(-1, 2)
-        if len(footsteps) * footstep_bytes(prepared.view) <= hardware.resident_bytes():
+        if resident and len(footsteps) * footstep_bytes(prepared.view) <= hardware.resident_bytes():
             first = to_device(prepared.take(footsteps[:1]), self.device)
             self.resident = first.new_empty(len(footsteps), *first.shape[1:])
             for start in range(0, len(footsteps), FOOTSTEPS_PER_COPY):

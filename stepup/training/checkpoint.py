@@ -65,6 +65,12 @@ def restore_recipe(content: dict[str, Any], own: str | Recipe | None, path: Path
     return replace(find_recipe(own or name), **content["recipe"], view=View(**content["preprocessing"]))
 
 
+def restore_model(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
+    model = recipe.build()
+    model.load_state_dict(weights)
+    return model.eval()
+
+
 def weights_key(weights: dict[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name, tensor in weights.items():
@@ -88,10 +94,7 @@ class Checkpoint:
         save_tensors(path, "checkpoint", vars(self) | describe_recipe(self.recipe))
 
     def model(self) -> StrideModel:
-        with torch.random.fork_rng(devices=[]):
-            model = self.recipe.build()
-        model.load_state_dict(self.weights)
-        return model.eval()
+        return restore_model(self.recipe, self.weights)
 
 
 def load_checkpoint(path: PathLike, recipe: str | Recipe | None = None) -> Checkpoint:
@@ -99,7 +102,7 @@ def load_checkpoint(path: PathLike, recipe: str | Recipe | None = None) -> Check
     content = load_tensors(path, "checkpoint")
     try:
         saved = {field.name: content[field.name] for field in fields(Checkpoint)}
-        checkpoint = Checkpoint(**saved | {"recipe": restore_recipe(content, recipe, path)})
+        checkpoint = replace(Checkpoint(**saved), recipe=restore_recipe(content, recipe, path))
         checkpoint.model()
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError("does not fit its recipe's model", "Use the recipe that trained it", path) from error

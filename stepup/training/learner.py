@@ -14,17 +14,11 @@ KEPT_STRIDES = 40
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, people: int, seed: int, hardware: Hardware) -> None:
-        self.hardware = hardware
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            self.model = recipe.build()
-            with torch.no_grad():
-                _, parts, features = self.model.eval()(torch.zeros(1, 2, *recipe.view.size)).shape
-            self.objective = Objective(recipe, people, parts, features)
-        modules = nn.ModuleList([self.model, self.objective]).to(hardware.device)
+    def __init__(self, recipe: Recipe, seed: int, hardware: Hardware) -> None:
+        self.hardware, self.objective = hardware, Objective(recipe)
+        self.model = recipe.build(seed).to(hardware.device)
         self.optimiser = torch.optim.AdamW(
-            modules.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
+            self.model.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
         )
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == torch.float16)
         self.synced: nn.Module = self.model
@@ -79,7 +73,7 @@ class Learner:
 
     def state(self) -> dict[str, Any]:
         """What resuming needs beside the model's weights."""
-        return {name: getattr(self, name).state_dict() for name in ("objective", "optimiser", "scaler")}
+        return {name: getattr(self, name).state_dict() for name in ("optimiser", "scaler")}
 
     def restore(self, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
         self.model.load_state_dict(weights)

@@ -65,13 +65,13 @@ class Training:
         evaluation.require_disjoint(training.people, validation.people, "people")
         self.recipe, self.hardware, self.seed = recipe, hardware, seed
         self.people, self.validation_people = training.people, validation.people
-        self.learner = Learner(recipe, len(self.people), seed, hardware)
+        self.learner = Learner(recipe, seed, hardware)
         self.trials = validation_trials(validation)
         prepare([training, self.trials.strides], [recipe.view], workers)
         self.validation = Prepared(self.trials.strides, recipe.view)
         self.loader = Loader(Prepared(training, recipe.view), hardware)
         self.sampler = Sampler(training, recipe, seed)
-        self.labels = np.searchsorted(self.people, training.person)
+        self.owners = training.person
         self.steps_per_epoch = steps_per_epoch or self.sampler.steps_per_epoch
         self.steps = recipe.epochs * self.steps_per_epoch
         self.progress = Progress()
@@ -94,8 +94,9 @@ class Training:
         with memory_advice(self.recipe.batch_size), torch.random.fork_rng([device] if device.type == "cuda" else []):
             # A user's model may draw random numbers too, and must draw the same ones when resumed.
             (torch.cuda if device.type == "cuda" else torch.default_generator).manual_seed(seed)
-            strides = augment(self.loader(rows[mine]), self.recipe.augment, seed, len(rows), mine)
-            return self.learner.step(strides, to_device(self.labels[rows], device), self.learning_rate(step))
+            people = to_device(self.owners[rows], device)
+            strides = augment(self.loader(rows[mine]), self.recipe.augment, seed, people, mine)
+            return self.learner.step(strides, people, self.learning_rate(step))
 
     def validate(self) -> float:
         rows = np.arange(len(self.trials.strides))
@@ -117,8 +118,6 @@ class Training:
         epoch = math.ceil(now.step / self.steps_per_epoch)
         loss = now.loss_sum / (now.step - (epoch - 1) * self.steps_per_epoch)
         row = {"epoch": epoch, "step": now.step, "loss": loss, "val_eer": self.validate(), "seconds": now.seconds}
-        if self.hardware.leads:
-            note(_row_text(row))
         best = now.best
         # A tie goes to the later weights, which have trained longer.
         if best is None or row["val_eer"] <= best["val_eer"]:
@@ -141,7 +140,7 @@ class Training:
             write_text(folder / "train.log", "".join(f"{_row_text(row)}\n" for row in shown.history))
         replace(last, resume=resume).save(folder / "last.pt")
 
-    def run(self, folder: Path, max_steps: int | None = None) -> Progress:
+    def run(self, folder: Path, max_steps: int | None = None, quiet: bool = False) -> Progress:
         """Train to the end, or to `max_steps`, saving each epoch and each minute."""
         stop = min(self.steps, max_steps or self.steps)
         shown, losses = self.progress, []
@@ -157,6 +156,8 @@ class Training:
                 self.progress.step, self.progress.seconds = step + 1, time.monotonic() - started
                 self.progress.loss_sum += torch.stack(losses).double().sum().item()
                 shown = self._measured() if epoch_ends or step + 1 == stop else self.progress
+                if shown is not self.progress and self.hardware.leads and not quiet:
+                    note(_row_text(shown.history[-1]))
                 # A stop within an epoch is measured for the user, but leaves no mark on a run that goes on.
                 if epoch_ends:
                     self.progress = shown

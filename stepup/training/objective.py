@@ -18,17 +18,11 @@ def _pair_loss(recipe: Recipe) -> nn.Module:
     raise InputError(f"there is no loss '{recipe.loss}'", "Choose circle, triplet or supcon")
 
 
-class Objective(nn.Module):
-    def __init__(self, recipe: Recipe, people: int, parts: int, features: int) -> None:
-        super().__init__()
+class Objective:
+    def __init__(self, recipe: Recipe) -> None:
         self.pair = _pair_loss(recipe)
-        self.angular_weight = recipe.angular_weight
-        if recipe.angular_weight:
-            self.angular = losses.CosFaceLoss(people * parts, features, margin=0.2, scale=16)
 
-    def forward(self, outputs: Tensor, people: Tensor) -> Tensor:
+    def __call__(self, outputs: Tensor, people: Tensor) -> Tensor:
         parts = outputs.shape[1]
-        embeddings = nn.functional.normalize(outputs.flatten(0, 1), dim=1)
-        labels = (people[:, None] * parts + torch.arange(parts, device=people.device)).flatten()
-        loss = self.pair(embeddings, labels)
-        return loss + self.angular_weight * self.angular(embeddings, labels) if self.angular_weight else loss
+        labels = people[:, None] * parts + torch.arange(parts, device=people.device)
+        return self.pair(outputs.flatten(0, 1), labels.flatten())

@@ -76,7 +76,7 @@ def _refuse_changes(last: Checkpoint, training: Training, path: Path) -> None:
     now = vars(training.recipe) | {"seed": training.seed, "people": (training.people, training.validation_people)}
     before["data"], now["data"] = last.resume["steps"] // last.recipe.epochs, training.steps_per_epoch
     # More epochs only lengthen a schedule that does not depend on its end.
-    free = {"model", "epochs"} if last.recipe.lr_gamma and now["epochs"] >= before["epochs"] else {"model"}
+    free = {"model", "epochs"} if last.recipe.lr_gamma and training.recipe.epochs >= last.recipe.epochs else {"model"}
     if changed := [name for name in before if name not in free and before[name] != now[name]]:
         cause = f"was trained with other settings: {', '.join(changed)}"
         raise InputError(cause, "Resume with the same ones, or choose another --output-dir", path)

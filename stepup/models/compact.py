@@ -1,0 +1,39 @@
+"""A small 2-D network for each foot, with time bins as channels."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from stepup.data.views import View
+from stepup.models.layers import Neck, cell_timing, conv_block
+from stepup.models.recipe import FootModel, Recipe
+
+
+class CompactNet(FootModel):
+    def __init__(self, size: tuple[int, int, int]) -> None:
+        super().__init__(size)
+        time, length, width = size
+        self.trunk = nn.Sequential(
+            conv_block(time, 32, (3, 3)), conv_block(32, 64, (3, 3), 2), conv_block(64, 96, (3, 3), 2)
+        )
+        self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # Feet are centred, so where a feature lies matters: nothing is pooled.
+        self.neck = Neck(96 * math.ceil(length / 4) * math.ceil(width / 4), 256)
+
+    def foot(self, footsteps: Tensor) -> Tensor:
+        return self.neck(self.trunk(cell_timing(footsteps).contiguous(memory_format=torch.channels_last)))
+
+
+RECIPE = Recipe(
+    "compact",
+    CompactNet,
+    View("relative", (16, 24, 12)),
+    circle_gamma=32,
+    batch_size=64,
+    lr=4e-3,
+    lr_gamma=None,
+    weight_decay=0.05,
+    strides_per_person=4,
+    augment=("pose", "soles", "people"),
+)

@@ -1,0 +1,28 @@
+"""The member that needs no training: blurred pressure and cell timing, which its whitening alone makes telling."""
+
+import torch
+from torch import Tensor
+
+from stepup.data.views import bells
+from stepup.models import compact
+from stepup.models.layers import cell_timing, unit_force
+from stepup.models.recipe import FootModel, Recipe
+
+BLUR = 0.6
+
+
+class Profile(FootModel):
+    along: Tensor
+    across: Tensor
+
+    def __init__(self, size: tuple[int, int, int]) -> None:
+        super().__init__(size)
+        for name, side in zip(("along", "across"), size[1:], strict=True):
+            self.register_buffer(name, torch.from_numpy(bells(side, side // 2, BLUR)))
+
+    def foot(self, footsteps: Tensor) -> Tensor:
+        roots = (self.along @ footsteps.square() @ self.across.T).sqrt()
+        return torch.cat([unit_force(roots), cell_timing(roots)], 1).flatten(1)
+
+
+RECIPE = Recipe("profile", Profile, compact.RECIPE.view, epochs=0)

@@ -1,0 +1,34 @@
+"""`demo`: simulate, run and score, with no download."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from eval import leaderboard_metrics
+from eval.console import note
+from eval.files import PathLike
+from stepup.data.simulate import MARKER, simulate
+from stepup.system.run import RunResult, run
+from submissions import read_submission, read_truth
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    run: RunResult
+    truth: Path
+    # The leaderboard's figures on the simulated test people.
+    metrics: dict[str, float]
+    data: str = "simulated"
+
+
+def demo(output_dir: PathLike | None = None, minutes: float = 1.25, device: str = "auto") -> DemoResult:
+    """Everything is left in `output_dir`, by default a new temporary folder."""
+    folder = Path(output_dir or tempfile.mkdtemp(prefix="stepup-demo-"))
+    data = folder / "data"
+    if not (data / MARKER).exists():
+        note(f"Simulating people in {data}")
+        simulate(data, people=32, test_people=16, footsteps=5)
+    result = run(data, folder / "run", minutes, device=device)
+    submission, truth = read_submission(result.submission), data / "truth.csv"
+    metrics = leaderboard_metrics(read_truth(truth).labels, submission.scores, submission.threshold)
+    return DemoResult(result, truth, dict(metrics))

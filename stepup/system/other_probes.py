@@ -1,0 +1,41 @@
+"""Scoring that learns from the other probes. A competition's rules may forbid it, so it is never the default."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stepup.data.protocol import Claims
+from stepup.scoring.backends import by_enrolment
+
+# A probe joins the references when it passes the threshold by this many spreads of the scores.
+CONFIDENT_MARGIN = 0.5
+# An enrolment's own impostors count as much as everyone's once it has this many.
+PRIOR_CLAIMS = 20
+
+# Margins over the threshold, for claims whose references and probes are rows of one array.
+Scorer = Callable[[Claims], np.ndarray]
+
+
+def _refined(score: Scorer, claims: Claims, margins: np.ndarray) -> np.ndarray:
+    """Score each half of the probes against references joined by the other half's confident ones."""
+    half = claims.probe % 2
+    enrolments = [
+        np.concatenate([rows, claims.probe[chosen[(margins[chosen] > CONFIDENT_MARGIN) & (half[chosen] != scored)]]])
+        for rows, chosen in zip(claims.enrolments, by_enrolment(claims), strict=True)
+        for scored in (0, 1)
+    ]
+    return score(Claims(enrolments, claims.probe, 2 * claims.target + half))
+
+
+def margins_from_batch(score: Scorer, claims: Claims) -> np.ndarray:
+    """Refine the references, then level each enrolment's scores on its likely impostors. Zero is no threshold here."""
+    first = score(claims)
+    margins, rejected = _refined(score, claims, first), first < 0
+    if not rejected.any():
+        return margins
+    level = margins[rejected].mean()
+    targets, count = claims.target[rejected], len(claims.enrolments)
+    offsets = np.bincount(targets, margins[rejected] - level, count) / (
+        np.bincount(targets, None, count) + PRIOR_CLAIMS
+    )
+    return margins - offsets[claims.target]
