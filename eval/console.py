@@ -1,5 +1,6 @@
 """What both commands share at the terminal. Results go to standard output, all else to standard error."""
 
+import io
 import json
 import sys
 import time
@@ -71,6 +72,8 @@ def progress(description: str, total: float, done: float = 0) -> Iterator[Callab
 
 def run_command(command: Callable[[], object]) -> None:
     """Run a command line; the one place where bad input becomes a message and an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot spell is no failure.
     try:
         command()
     except (InputError, OSError) as error:

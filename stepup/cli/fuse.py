@@ -1,6 +1,5 @@
 """`stepup fuse`"""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +20,7 @@ def fuse(
         list[Path] | None, Argument(metavar="SUBMISSION...", help="Two or more zips, or plain files of scores.")
     ] = None,
     weights: Annotated[
-        list[str] | None, Option(help="One for each input, as in 0.7 0.3. Default: fitted on validation, or equal.")
+        list[float] | None, Option(help="One for each input, as in 0.7 0.3. Default: fitted on validation, or equal.")
     ] = None,
     method: Annotated[
         str | None, Option(help="zscore, rank or logistic. Default: zscore, or rank with --primary or --ties.")
@@ -53,7 +52,7 @@ def fuse(
     elif primary or secondary or secondary_weight is not None:
         raise InputError("the two ways to name the inputs are mixed or incomplete", USAGE)
     else:
-        paths, shares = _paths_and_weights(inputs or [], weights)
+        paths, shares = inputs or [], weights or None
     if len(paths) < 2:
         raise InputError("fusion needs at least two inputs", USAGE)
     refuse_overwrite(output, paths)
@@ -67,15 +66,3 @@ def fuse(
         return
     print_table(*summary.weights_table(fused.provenance))
     print("", *summary.fusion_sentences(fused.provenance, fused.threshold), f"Wrote {output}", sep="\n")
-
-
-def _paths_and_weights(arguments: list[Path], weights: list[str] | None) -> tuple[list[Path], list[float] | None]:
-    """An option takes one word, so in `--weights 0.7 0.3` the second weight arrives among the inputs."""
-    if not weights:
-        return arguments, None
-    spilled = [path for path in arguments if len(weights) == 1 and re.fullmatch(r"[\d.][\d.eE+-]*", str(path))]
-    words = " ".join([*weights, *map(str, spilled)]).replace(",", " ").split()
-    try:
-        return [path for path in arguments if path not in spilled], [float(word) for word in words]
-    except ValueError as error:
-        raise InputError(f"the weights {' '.join(words)} are not all numbers", "Write them as in 0.7 0.3") from error

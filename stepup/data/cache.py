@@ -16,10 +16,11 @@ from eval.console import note
 from eval.errors import InputError
 from eval.files import atomic_write, cache_root, file_stamp, fingerprint
 from stepup.data.archive import RESTORE
+from stepup.data.footstep import Footstep
 from stepup.data.parallel import in_threads
 from stepup.data.recordings import read_footsteps
 from stepup.data.strides import Source, Strides
-from stepup.data.views import VERSION, View, as_left_foot
+from stepup.data.views import VERSION, View
 
 SECTIONS = ("footsteps", "embeddings")
 
@@ -59,15 +60,15 @@ def footstep_bytes(view: View) -> int:
 
 def _write(source: Source, paths: dict[View, Path]) -> None:
     prepared = {view: np.empty((len(source), *view.size), view.dtype) for view in paths}
-    for place, footstep, right in read_footsteps(source):
+    for place, raw, right in read_footsteps(source):
         try:
-            pressure = as_left_foot(footstep, right)
+            footstep = Footstep(raw, right)
         except FloatingPointError:
             key = source.keys[place // 2 if source.right is None else place]
             remedy = RESTORE if source.right is None else f"{RESTORE}, or set that footstep's Exclude to 1"
             raise InputError(f"has NaN or infinite values in recording {key}", remedy, source.path) from None
         for view, array in prepared.items():
-            array[place] = view(pressure)
+            array[place] = view(footstep)
     for view, array in prepared.items():
         with atomic_write(paths[view]) as stream:
             stream.write(array.data)

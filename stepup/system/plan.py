@@ -14,22 +14,22 @@ from stepup.data.strides import Strides
 from stepup.hardware import Hardware
 from stepup.models.recipe import Recipe
 from stepup.training.augment import augment
-from stepup.training.batches import Loader
+from stepup.training.batches import Loader, fits
 from stepup.training.learner import Learner
 
 FOLDS = 4
 MOST_PEOPLE_IN_A_FOLD = 15
 # Points on a member's training curve.
 EPOCHS = 5
-# Past this a member learns its training people's shoes, so time is better spent on another seed.
-MOST_PASSES = 60
+# Past this many passes over the strides a member gains little, so time is better spent on another seed.
+MOST_PASSES = 40
 MOST_SEEDS = 3
 # Shares of the training time; a recipe not named here gets 1.
 TIME_SHARES = {"compact": 2.0}
 # The plan leaves this share of the minutes free, since timings are only estimates.
 RESERVE = 0.12
 # Fitting a member's back ends, and choosing among them, beside embedding.
-SECONDS_PER_MEMBER = 2.0
+SECONDS_PER_MEMBER = 0.7
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,7 @@ def time_recipe(recipe: Recipe, strides: Strides, hardware: Hardware) -> tuple[f
     """Seconds for a training step, and for embedding one stride."""
     size = 8 if recipe.model.heavy and hardware.device.type == "cpu" else recipe.batch_size
     rows = np.arange(size) % len(strides)
-    # Read from disk, as a large data set is.
-    loader = Loader(Prepared(strides.sample(size), recipe.view), hardware, resident=False)
+    loader = Loader(Prepared(strides.sample(size), recipe.view), hardware, fits(strides, recipe.view, hardware))
     people = torch.arange(size, device=hardware.device) % (size // 2)
     learner = Learner(recipe, 0, hardware) if recipe.epochs else None
     model = learner.model if learner else recipe.build().to(hardware.device)

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from eval.errors import InputError
 from eval.files import PathLike
+from stepup.data.footstep import Footstep
 from stepup.data.layout import STRIDE_SHAPE
 from stepup.data.protocol import Claims
-from stepup.data.views import as_left_foot
 from stepup.hardware import Hardware, find_hardware
 from stepup.models import find_recipe
 from stepup.models.recipe import Recipe
@@ -58,7 +58,7 @@ class System:
             cause = f"got {raw.dtype} of shape {raw.shape} as the strides"
             raise InputError(cause, f"Enrol a list of number arrays of shape {STRIDE_SHAPE}, and verify one of them")
         try:
-            feet = [as_left_foot(stride[side], bool(side)) for stride in raw for side in (0, 1)]
+            feet = [Footstep(stride[side], bool(side)) for stride in raw for side in (0, 1)]
         except FloatingPointError:
             raise InputError("a stride has NaN or infinite values", "Record it again") from None
         views = {

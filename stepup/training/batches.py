@@ -9,6 +9,7 @@ from torch import Tensor
 
 from stepup.data.cache import Prepared, footstep_bytes
 from stepup.data.strides import Strides
+from stepup.data.views import View
 from stepup.hardware import Hardware
 from stepup.models.recipe import Recipe, as_input
 
@@ -46,15 +47,19 @@ def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
+def fits(strides: Strides, view: View, hardware: Hardware) -> bool:
+    return len(np.unique(strides.feet)) * footstep_bytes(view) <= hardware.resident_bytes()
+
+
 class Loader:
     """Strides by row: kept on the device when they fit, and read from the cache when they do not."""
 
-    def __init__(self, prepared: Prepared, hardware: Hardware, resident: bool = True) -> None:
+    def __init__(self, prepared: Prepared, hardware: Hardware, resident: bool | None = None) -> None:
         self.prepared, self.device = prepared, hardware.device
         self.resident = None
         footsteps, places = np.unique(prepared.strides.feet, return_inverse=True)
         self.places = places.reshape(-1, 2)
-        if resident and len(footsteps) * footstep_bytes(prepared.view) <= hardware.resident_bytes():
+        if fits(prepared.strides, prepared.view, hardware) if resident is None else resident:
             first = to_device(prepared.take(footsteps[:1]), self.device)
             self.resident = first.new_empty(len(footsteps), *first.shape[1:])
             for start in range(0, len(footsteps), FOOTSTEPS_PER_COPY):

@@ -62,7 +62,10 @@ def restore_recipe(content: dict[str, Any], own: str | Recipe | None, path: Path
     name = content["recipe"]["name"]
     if own is None and name not in BUILT_IN:
         raise InputError(f"was trained with your own recipe '{name}'", "Name its file with --recipe", path)
-    return replace(find_recipe(own or name), **content["recipe"], view=View(**content["preprocessing"]))
+    recipe = find_recipe(own or name)
+    if recipe.name != name:
+        raise InputError(f"was trained with the recipe '{name}', not '{recipe.name}'", "Use that one", path)
+    return replace(recipe, **content["recipe"], view=View(**content["preprocessing"]))
 
 
 def restore_model(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:

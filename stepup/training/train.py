@@ -48,6 +48,8 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 def _configure(recipe: Recipe, sample_size: Sequence[int] | None, **settings: Any) -> Recipe:
+    if not recipe.epochs:
+        raise InputError(f"the recipe '{recipe.name}' has nothing to train", "Use it with 'stepup run'")
     recipe = replace(recipe, **{name: value for name, value in settings.items() if value is not None})
     if sample_size is not None:
         if len(sample_size) != 3 or not all(4 <= side <= 256 for side in sample_size):

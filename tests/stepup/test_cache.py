@@ -1,0 +1,105 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+import stepup
+from eval import InputError
+from stepup.data import cache, walkers
+from stepup.data.footstep import Footstep
+
+RELATIVE = stepup.View("relative", (16, 24, 12))
+
+
+def a_footstep(seed, right=False):
+    rng = np.random.default_rng(seed)
+    return walkers.footstep(walkers.new_walker(rng), walkers.new_shoe(rng), "W1", right, rng)
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("STEPUP_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def first_person(root):
+    strides = stepup.load_dataset(root).training.of_people([1])
+    return cache.Prepared(strides, RELATIVE).take(strides.feet)
+
+
+@pytest.mark.parametrize(("size", "right"), [((64, 64, 32), False), ((64, 64, 32), True), ((20, 90, 41), True)])
+def test_the_reference_view_is_trilinear_then_min_max(size, right):
+    raw = a_footstep(0, right)
+    volume = torch.from_numpy(raw.astype(np.float32))[None, None]
+    volume = torch.nn.functional.interpolate(volume.flip(4) if right else volume, size, mode="trilinear")[0, 0]
+    expected = (volume - volume.min()) / (volume.max() - volume.min())
+    assert np.allclose(stepup.View("minmax", size)(Footstep(raw, right)), expected, atol=3e-4)
+
+
+@pytest.mark.parametrize("kind", ["minmax", "relative"])
+@pytest.mark.parametrize("level", [0, 7.3])
+def test_a_constant_footstep_becomes_zeros(kind, level):
+    assert not stepup.View(kind, (8, 8, 8))(Footstep(np.full((101, 75, 40), np.float32(level)), False)).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_relative_view_ignores_gain_place_side_and_noise(seed):
+    raw = a_footstep(seed).astype(np.float32)
+    raw[:, :2] = raw[:, -2:] = 0
+    plain, noise = RELATIVE(Footstep(raw, False)).astype(int), np.random.default_rng(0).normal(0, 2, raw.shape)
+    for changed, right in ((raw * 0.37, False), (np.roll(raw, 2, 1), False), (raw[..., ::-1], True), (raw + 9, False)):
+        assert np.abs(RELATIVE(Footstep(changed, right)) - plain).max() <= 1
+    assert np.abs(RELATIVE(Footstep(raw + noise, False)) - plain).mean() < 1
+    assert np.abs(RELATIVE(Footstep(a_footstep(seed + 9), False)) - plain).mean() > 2
+
+
+def test_a_changed_source_is_prepared_again(copy):
+    before = first_person(copy)
+    for path in (copy / "1 - Training/001/BF").rglob("*.npz"):
+        np.savez(path, **{str(key): a_footstep(key) for key in range(4)})
+    changed = (first_person(copy) != before).any((1, 2, 3, 4))
+    assert np.array_equal(changed, stepup.load_dataset(copy).training.of_people([1]).footwear == "BF")
+
+
+def test_a_damaged_cache_is_completed_and_the_rest_kept(data, own_cache):
+    whole = first_person(data)
+    gone, cut, kept = sorted(own_cache.rglob("*.bin"))[:3]
+    gone.unlink()
+    cut.write_bytes(b"short")
+    written = kept.stat().st_mtime_ns
+    assert np.array_equal(first_person(data), whole) and kept.stat().st_mtime_ns == written
+
+
+def test_two_runs_share_a_cache_and_leave_the_data_alone(data, own_cache):
+    files = sorted(data.rglob("*"))
+    with ThreadPoolExecutor(2) as pool:
+        assert np.array_equal(*pool.map(first_person, [data, data]))
+    assert sorted(data.rglob("*")) == files
+
+
+def test_too_little_disk_is_said_first(data, own_cache, monkeypatch):
+    usage = shutil.disk_usage(data)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
+    with pytest.raises(InputError, match="STEPUP_CACHE"):
+        first_person(data)
+    assert not list(own_cache.iterdir())
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_footstep_that_is_not_finite_is_named(copy, value):
+    source = stepup.load_dataset(copy).training.sources[0]
+    arrays = {key: array.astype(float) for key, array in np.load(source.path).items()}
+    arrays[str(source.keys[1])][50, 0, 0] = value
+    np.savez(source.path, **arrays)
+    with pytest.raises(InputError, match=f"NaN or infinite values in recording {source.keys[1]}"):
+        first_person(copy)
+
+
+def test_clearing_removes_only_our_files(data, own_cache, cli):
+    first_person(data)
+    theirs = own_cache / "footsteps" / "mine"
+    theirs.mkdir()
+    assert cli("cache", "--clear")[0] == 0
+    assert list((own_cache / "footsteps").iterdir()) == [theirs]

@@ -1,0 +1,75 @@
+"""Two CPU processes under torchrun, on this machine's loopback address, against one process."""
+
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+import stepup
+from submissions import read_submission
+
+GRADIENTS = """
+import sys, torch, stepup
+from dataclasses import replace
+from stepup.hardware import find_hardware
+from stepup.models import find_recipe
+from stepup.training.loop import Training
+
+hardware, strides, found = find_hardware("cpu", float32=True), stepup.load_dataset(sys.argv[1]).training, {}
+reference = replace(find_recipe("reference"), view=stepup.View("minmax", (28, 28, 24)))
+for recipe in (reference, find_recipe("compact"), find_recipe("temporal")):
+    parts = strides.of_people([1, 2, 3]), strides.of_people([7, 8])
+    training = Training(replace(recipe, batch_size=9), *parts, hardware, 0)
+    training.step(0)
+    found[recipe.name] = torch.cat([w.grad.flatten() for w in training.learner.model.parameters() if w.requires_grad])
+torch.save(found, f"{sys.argv[2]}/{hardware.world}-{hardware.rank}.pt")
+"""
+
+
+def torchrun(*arguments, **options):
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"} if os.name == "posix" else {}
+    command = [sys.executable, *launch, "--local-addr=127.0.0.1", *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | loopback, text=True, **options)
+
+
+def test_two_processes_have_the_gradient_of_one(data, tmp_path):
+    script = tmp_path / "gradients.py"
+    script.write_text(GRADIENTS)
+    subprocess.run([sys.executable, script, data, tmp_path], check=True)
+    assert torchrun(script, data, tmp_path).wait(300) == 0
+    alone, first, second = (torch.load(tmp_path / f"{name}.pt") for name in ("1-0", "2-0", "2-1"))
+    for name, expected in alone.items():
+        assert torch.equal(first[name], second[name])
+        assert (first[name] - expected).norm() < 1e-3 * expected.norm(), name
+
+
+def test_two_processes_give_the_scores_of_one_and_one_reports(data, checkpoint, tmp_path, monkeypatch):
+    alone = stepup.make_submissions(data, checkpoint, tmp_path / "one", top_k=[9], device="cpu")
+    monkeypatch.setenv("STEPUP_CACHE", str(tmp_path / "cache"))
+    flags = ["--dataset-root", data, "--checkpoint", checkpoint, "--top-k", 9, "--device", "cpu"]
+    both = torchrun(
+        "-m", "stepup", "make-submissions", *flags, "--output-dir", tmp_path / "two", stdout=subprocess.PIPE
+    )
+    assert both.communicate(timeout=300)[0].count("prototype.zip") == 1
+    for one in alone:
+        shared = read_submission(tmp_path / "two" / one.path.name)
+        assert np.allclose(shared.scores, read_submission(one.path).scores, atol=1e-5)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+def test_a_killed_process_leaves_a_run_that_resumes(data, tmp_path):
+    flags = ["--dataset-root", data, "--recipe", "temporal", "--epochs", 12, "--batch-size", 16, "--device", "cpu"]
+    launcher = torchrun("-m", "stepup", "train", *flags, "--output-dir", tmp_path, stderr=subprocess.DEVNULL)
+    while not (tmp_path / "last.pt").exists() and launcher.poll() is None:
+        time.sleep(0.005)
+    psutil.Process(launcher.pid).children()[-1].kill()
+    assert launcher.wait(300) != 0 and len(stepup.load_checkpoint(tmp_path / "last.pt").history) < 12
+    resumed = torchrun("-m", "stepup", "train", *flags, "--output-dir", tmp_path, "--resume", stderr=subprocess.PIPE)
+    assert resumed.communicate(timeout=300)[1].count("epoch  12") == 1
+    assert [row["epoch"] for row in stepup.load_checkpoint(tmp_path / "last.pt").history] == list(range(1, 13))

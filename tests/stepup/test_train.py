@@ -1,0 +1,145 @@
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+import torch
+from filelock import FileLock
+
+import stepup
+from eval import InputError
+from stepup.training.learner import Learner
+
+SMALL = {"recipe": "compact", "epochs": 2, "batch_size": 16}
+
+
+def same_weights(first, second):
+    ours, theirs = (torch.load(path, weights_only=True)["weights"] for path in (first, second))
+    return all(torch.equal(ours[name], theirs[name]) for name in ours)
+
+
+def test_a_checkpoint_describes_itself(checkpoint):
+    saved = torch.load(checkpoint, weights_only=True)
+    assert (saved["format_version"], saved["recipe"]["name"], saved["preprocessing"]["size"]) == (
+        1,
+        "compact",
+        (16, 24, 12),
+    )
+    assert (saved["training_people"], saved["validation_people"]) == ([1, 2, 3, 4], [5, 6, 7, 8])
+    assert saved["step"] == min(reversed(saved["history"]), key=lambda row: row["val_eer"])["step"]
+    assert len(checkpoint.with_name("train.log").read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("loss", ["circle", "triplet", "supcon"])
+def test_training_learns(data, tmp_path, loss):
+    history = stepup.train(data, tmp_path, "temporal", loss=loss, epochs=6, batch_size=16, val_people="7-8").history
+    assert history[-1]["loss"] < 0.9 * history[0]["loss"]
+
+
+@pytest.mark.parametrize("stop", [3, 12])
+def test_resuming_gives_the_unbroken_run(data, checkpoint, tmp_path, stop):
+    stepup.train(data, tmp_path, **SMALL, max_steps=stop)
+    assert not same_weights(tmp_path / "last.pt", checkpoint.with_name("last.pt"))
+    for _ in range(2):
+        stepup.train(data, tmp_path, resume=True)
+        assert all(same_weights(tmp_path / name, checkpoint.with_name(name)) for name in ("last.pt", "best.pt"))
+
+
+def test_the_reference_resumes_too(data, tmp_path):
+    settings = {"sample_size": (24, 20, 20), "batch_size": 8, "val_people": [7, 8]}
+    stepup.train(data, tmp_path / "whole", **settings, max_steps=2)
+    stepup.train(data, tmp_path / "broken", **settings, max_steps=1)
+    stepup.train(data, tmp_path / "broken", max_steps=2, resume=True)
+    assert same_weights(tmp_path / "whole/last.pt", tmp_path / "broken/last.pt")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+def test_a_stopped_process_resumes(data, tmp_path, spawn, name):
+    flags = ["--dataset-root", data, "--recipe", "temporal", "--epochs", 15, "--batch-size", 16]
+    child = spawn("train", *flags, "--output-dir", tmp_path / "broken", stderr=subprocess.PIPE)
+    while not (tmp_path / "broken/last.pt").exists() and child.poll() is None:
+        time.sleep(0.005)
+    child.send_signal(getattr(signal, name))
+    assert "Traceback" not in child.communicate()[1] and child.returncode
+    resumed = stepup.train(data, tmp_path / "broken", resume=True)
+    assert same_weights(resumed.last, stepup.train(data, tmp_path / "whole", "temporal", epochs=15, batch_size=16).last)
+
+
+def test_a_run_is_never_overwritten_or_changed(data, checkpoint, tmp_path):
+    with pytest.raises(InputError, match="--resume"):
+        stepup.train(data, checkpoint.parent)
+    for change in ({"lr": 1.0}, {"seed": 1}, {"val_people": "1-2"}, {"epochs": 3}, {"recipe": "temporal"}):
+        with pytest.raises(InputError, match=r"other settings|was trained with"):
+            stepup.train(data, checkpoint.parent, resume=True, **change)
+    with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another run"):
+        stepup.train(data, tmp_path, **SMALL)
+
+
+def test_a_loss_that_turns_nan_leaves_the_last_good_checkpoint(data, tmp_path, monkeypatch):
+    good = stepup.train(data, tmp_path, **SMALL, max_steps=2).last.read_bytes()
+    step = Learner.step
+    monkeypatch.setattr(Learner, "step", lambda self, strides, *rest: step(self, strides * torch.nan, *rest))
+    with pytest.raises(InputError, match=r"NaN.*--lr"):
+        stepup.train(data, tmp_path, resume=True)
+    assert (tmp_path / "last.pt").read_bytes() == good
+
+
+def test_a_batch_too_large_gets_advice(data, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="--batch-size"):
+        stepup.train(data, tmp_path, "compact", batch_size=10**7)
+    monkeypatch.setattr(Learner, "step", lambda *_: torch.empty(2**50))
+    with pytest.raises(InputError, match="--batch-size 8"):
+        stepup.train(data, tmp_path, **SMALL)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_a_foreign_or_damaged_checkpoint_is_refused_unrun(checkpoint, tmp_path):
+    path, raw, saved = tmp_path / "model.pt", checkpoint.read_bytes(), torch.load(checkpoint)
+    middle = len(raw) // 2
+    for content, cause in (
+        ({"weights": Trap(tmp_path / "ran")}, "pickled"),
+        ({"weight": torch.zeros(1)}, "not a stepup-gait checkpoint"),
+        (saved | {"format_version": 2}, "Upgrade"),
+        (saved | {"weights": {}}, "does not fit"),
+        (raw[:middle], "damaged"),
+        (raw[:middle] + bytes([raw[middle] ^ 1]) + raw[middle + 1 :], "damaged"),
+    ):
+        path.write_bytes(content) if isinstance(content, bytes) else torch.save(content, path)
+        with pytest.raises(InputError, match=cause):
+            stepup.load_checkpoint(path)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--recipe", "none"],
+        ["--recipe", "profile"],
+        ["--loss", "none"],
+        ["--sample-size", "8,8,8"],
+        ["--sample-size", "big"],
+        ["--val-people", "141-150"],
+        ["--val-people", "1-8"],
+        ["--device", "cuda:99"],
+        ["--lr", "-1"],
+    ],
+)
+def test_a_bad_flag_gets_a_message(data, tmp_path, cli, flags):
+    status, output, errors = cli("train", "--dataset-root", data, "--output-dir", tmp_path, "--json", *flags)
+    assert (status, output) == (1, "") and errors.splitlines()[-1].startswith("Error: ")
+
+
+def test_the_command_prints_only_json(data, tmp_path, cli):
+    flags = ["--recipe", "compact", "--max-steps", 1, "--num-workers", 0, "--json"]
+    status, output, _ = cli("train", "--dataset-root", data, "--output-dir", tmp_path, *flags)
+    assert status == 0 and json.loads(output)["best"] == str(tmp_path / "best.pt")

@@ -1,0 +1,37 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FORBIDDEN = {
+    "eval": {"submissions", "stepup", "gaitvideo", "torch", "cv2", "av", "zipfile"},
+    "submissions": {"stepup", "gaitvideo", "torch"},
+    "stepup": {"gaitvideo", "cv2", "av"},
+    "gaitvideo": {"stepup", "submissions", "torch"},
+}
+
+
+@pytest.mark.parametrize("package", FORBIDDEN)
+def test_imports_run_one_way(package):
+    imported = set()
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else [node.module or ""]
+                imported |= {name.partition(".")[0] for name in names}
+    assert "numpy" in imported and not imported & FORBIDDEN[package]
+
+
+@pytest.mark.parametrize("package", ["stepup", "submissions", "gaitvideo"])
+def test_a_users_eval_file_is_named_and_not_run(package, tmp_path):
+    (tmp_path / "eval.py").write_text("open('ran', 'w')")
+    result = subprocess.run([sys.executable, "-c", f"import {package}"], cwd=tmp_path, capture_output=True, text=True)
+    assert "eval.py hides" in result.stderr and not (tmp_path / "ran").exists()
+
+
+def test_checking_a_data_set_needs_no_torch():
+    code = "import sys, stepup.cli, stepup; stepup.check_dataset, stepup.holdout; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
