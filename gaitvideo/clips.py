@@ -8,6 +8,7 @@ from pathlib import Path
 
 from eval.errors import InputError
 from eval.files import PathLike
+from eval.names import spelling_key, value_key
 from eval.tables import Table, parse_integer, read_table
 from gaitvideo.settings import Settings
 
@@ -49,19 +50,6 @@ class Clip:
 
 
 Source = PathLike | Sequence[Clip]
-
-
-def spelling_key(text: str) -> str:
-    """The same for two spellings that differ in case, spacing or how an accent is stored."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
-def value_key(text: str) -> str:
-    """As `spelling_key`, and the same for `7`, `007` and `7.0`."""
-    try:
-        return str(parse_integer(text))
-    except ValueError:
-        return spelling_key(text)
 
 
 def one_spelling(names: Iterable[str], place: PathLike | None) -> list[str]:

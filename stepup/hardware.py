@@ -1,5 +1,6 @@
 """The device, its precision and memory, and this process's place among those that torchrun started."""
 
+import atexit
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -89,6 +90,7 @@ def find_hardware(device: str = "auto", float32: bool = False) -> Hardware:
         return Hardware(chosen, precision)
     if not distributed.is_initialized():
         distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+        atexit.register(distributed.destroy_process_group)
     return Hardware(chosen, precision, distributed.get_rank(), distributed.get_world_size())
 
 

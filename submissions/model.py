@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from eval.arrays import Flags, Floats, as_labels, as_numbers, as_vector, require_finite, require_same_length
 from eval.errors import InputError
 from eval.files import fingerprint
-from eval.tables import parse_integer
+from eval.names import value_key
 
 
 @dataclass(eq=False)
@@ -56,19 +56,10 @@ class Submission:
         return not math.isnan(self.threshold)
 
 
-def canonical_id(name: object) -> str:
-    """One spelling for an ID that a spreadsheet may turn from `007` into `7` or `7.0`."""
-    text = str(name).strip()
-    try:
-        return str(parse_integer(text))
-    except ValueError:
-        return text.casefold()
-
-
 def claims_fingerprint(claim_ids: Iterable[object]) -> str:
     """Names a claim list: the claimed IDs in probe order, whether they are numbers or text."""
     names = list(map(str, claim_ids))
-    spelling = {name: canonical_id(name) for name in set(names)}
+    spelling = {name: value_key(name) for name in set(names)}
     return fingerprint([spelling[name] for name in names])
 
 

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from eval.arrays import Flags
 from eval.errors import InputError
 from eval.files import PathLike
+from eval.names import value_key
 from eval.tables import Table, parse_flag, read_text
 from submissions.columns import claim_table
-from submissions.model import canonical_id, claims_fingerprint
+from submissions.model import claims_fingerprint
 
 MAX_NAME_LENGTH = 200  # Every cell of a text array is as wide as the widest.
 
@@ -56,5 +57,5 @@ def _ids(table: Table, name: str) -> Names | None:
 def _one_spelling(cells: list[str]) -> Names:
     """`BF` and `bf`, or `007` and `7`, are one value, spelled as it first appears."""
     first: dict[str, str] = {}
-    spelling = {cell: first.setdefault(canonical_id(cell), cell[:MAX_NAME_LENGTH]) for cell in dict.fromkeys(cells)}
+    spelling = {cell: first.setdefault(value_key(cell), cell[:MAX_NAME_LENGTH]) for cell in dict.fromkeys(cells)}
     return np.array([spelling[cell] for cell in cells])

@@ -6,11 +6,12 @@ A file appears only when it is whole, so preparation can be killed and resumed, 
 import math
 import mmap
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from eval.console import note
 from eval.errors import InputError
@@ -74,32 +75,43 @@ def _write(source: Source, paths: dict[View, Path]) -> None:
             stream.write(array.data)
 
 
+def _missing(sources: Iterable[Source], views: Sequence[View]) -> list[tuple[Source, dict[View, Path]]]:
+    jobs = []
+    for source in sources:
+        paths = {view: _path(source, view) for view in views}
+        sizes = {view: path.stat().st_size for view, path in paths.items() if path.is_file()}
+        if lacking := {view: paths[view] for view in paths if sizes.get(view) != len(source) * footstep_bytes(view)}:
+            jobs.append((source, lacking))
+    return jobs
+
+
 def prepare(parts: Sequence[Strides], views: Sequence[View], workers: int | None = None) -> None:
     """Inflate each archive that the cache lacks, once for all `views`."""
     sources = dict.fromkeys(part.sources[used] for part in parts for used in np.unique(part.locate(part.feet)[0]))
-    jobs, needed = [], 0
-    for source in sources:
-        missing = {}
-        for view in dict.fromkeys(views):
-            path, size = _path(source, view), len(source) * footstep_bytes(view)
-            if not path.is_file() or path.stat().st_size != size:
-                missing[view] = path
-                needed += size
-        if missing:
-            jobs.append((source, missing))
-    if not jobs:
+    if not (jobs := _missing(sources, views)):
         return
-    root = cache_root()
-    elsewhere = "Free some space, or set STEPUP_CACHE to a folder on another disk"
+    root, elsewhere = cache_root(), "Free some space, or set STEPUP_CACHE to a folder on another disk"
+    first = _path(next(iter(sources)), views[0])
     try:
-        root.mkdir(parents=True, exist_ok=True)
+        first.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot hold the cache ({error.strerror})", elsewhere, root) from error
-    free = shutil.disk_usage(root).free
-    if needed > free:
-        raise InputError(f"needs {needed / 1e9:.2f} GB, but {free / 1e9:.2f} GB is free", elsewhere, root)
-    note(f"Preparing {sum(len(source) for source, _ in jobs):,} footsteps: {needed / 1e9:.2f} GB of disk in {root}")
-    in_threads("Preparing", lambda job: _write(*job), jobs, workers)
+    # The lock only saves work: a second run, or each process under torchrun, waits and then finds the files made.
+    lock = FileLock(first.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        note("Waiting for another run that is preparing the same footsteps")
+        lock.acquire()
+        jobs = _missing(sources, views)
+    try:
+        needed = sum(len(source) * footstep_bytes(view) for source, paths in jobs for view in paths)
+        if needed > (free := shutil.disk_usage(root).free):
+            raise InputError(f"needs {needed / 1e9:.2f} GB, but {free / 1e9:.2f} GB is free", elsewhere, root)
+        note(f"Preparing {sum(len(source) for source, _ in jobs):,} footsteps: {needed / 1e9:.2f} GB of disk in {root}")
+        in_threads("Preparing", lambda job: _write(*job), jobs, workers)
+    finally:
+        lock.release()
 
 
 class Prepared:

@@ -10,7 +10,7 @@ import numpy as np
 from eval.errors import InputError
 from eval.files import PathLike
 from stepup.data.archive import RESTORE, Archive
-from stepup.data.dataset import Dataset, survey
+from stepup.data.dataset import Dataset, raise_first, survey
 from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE
 from stepup.data.metadata import collecting, some
 from stepup.data.parallel import in_threads
@@ -85,8 +85,7 @@ def _notes(dataset: Dataset) -> list[str]:
     return notes
 
 
-def check_dataset(dataset_root: PathLike, deep: bool = False) -> DatasetCheck:
-    """Check metadata and array headers; with `deep`, also checksums and values."""
+def _inspect(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputError]]:
     faults: list[InputError] = []
     dataset = survey(dataset_root, faults)
     jobs: list[tuple[Path, tuple[int, ...], list[int] | None]]
@@ -98,9 +97,22 @@ def check_dataset(dataset_root: PathLike, deep: bool = False) -> DatasetCheck:
     # Reading headers holds the interpreter lock, so more threads would only wait for one another.
     for found in in_threads("Checking", lambda job: _archive_faults(*job, deep), jobs, None if deep else 1):
         faults += found
-    training = dataset.training
-    if not len(training) and not faults:
+    if not len(dataset.training) and not faults:
         faults.append(InputError("has no strides", "Check the Side, PassID and Exclude columns", dataset.root))
+    return dataset, faults
+
+
+def load_checked(dataset_root: PathLike) -> Dataset:
+    """As `load_dataset`, with the archives' headers checked first."""
+    dataset, faults = _inspect(dataset_root, deep=False)
+    raise_first(faults)
+    return dataset
+
+
+def check_dataset(dataset_root: PathLike, deep: bool = False) -> DatasetCheck:
+    """Check metadata and array headers; with `deep`, also checksums and values."""
+    dataset, faults = _inspect(dataset_root, deep)
+    training = dataset.training
     counts = Counter(zip(training.footwear.tolist(), training.speed.tolist(), strict=True))
     speeds = sorted({speed for _, speed in counts})
     return DatasetCheck(

@@ -91,13 +91,17 @@ def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
     return Dataset(root, trials, _training_strides(trials), references, probes)
 
 
+def raise_first(faults: list[InputError]) -> None:
+    if faults:
+        more = f". 'stepup check' lists {len(faults) - 1} more" if len(faults) > 1 else ""
+        raise InputError(faults[0].cause, faults[0].remedy + more, faults[0].path)
+
+
 def load_dataset(dataset_root: PathLike) -> Dataset:
     """The data set, or its first fault. Archives are checked when they are read."""
     faults: list[InputError] = []
     dataset = survey(dataset_root, faults)
-    if faults:
-        more = f". 'stepup check' lists {len(faults) - 1} more" if len(faults) > 1 else ""
-        raise InputError(faults[0].cause, faults[0].remedy + more, faults[0].path)
+    raise_first(faults)
     return dataset
 
 

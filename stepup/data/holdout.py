@@ -15,7 +15,8 @@ from eval.errors import InputError
 from eval.files import PathLike, write_text
 from eval.tables import write_table
 from stepup.data.archive import write_archive
-from stepup.data.dataset import Dataset, load_dataset
+from stepup.data.check import load_checked
+from stepup.data.dataset import Dataset
 from stepup.data.layout import PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import draw_references, parse_people
@@ -143,7 +144,7 @@ def holdout(
     seed: int = 0,
 ) -> Competition:
     """Hold out `test_people` (by default a random quarter), and write the organisers' layout with `truth.csv`."""
-    dataset, output = load_dataset(dataset_root), Path(output_dir)
+    dataset, output = load_checked(dataset_root), Path(output_dir)
     people = dataset.training.people
     if test_people is None:
         count = max(2, round(len(people) * HELD_OUT_SHARE))

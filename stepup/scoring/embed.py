@@ -37,7 +37,8 @@ def embed_arrays(model: StrideModel, footsteps: np.ndarray, feet: np.ndarray, ha
     """Embed the strides whose (left, right) places in the prepared `footsteps` are `feet`."""
     inputs, places = as_input(to_device(footsteps, hardware.device)), to_device(feet, hardware.device)
     model.to(hardware.device).eval()
-    with torch.no_grad(), hardware.autocast(_narrow(model, hardware)):
+    exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    with torch.no_grad(), exact, hardware.autocast(_narrow(model, hardware)):
         parts = model.join(model.foot(inputs)[places]) if isinstance(model, FootModel) else model(inputs[places])
     return to_embedding(parts).cpu().numpy()
 

@@ -13,7 +13,7 @@ from eval.console import note, warn
 from eval.errors import InputError
 from eval.files import PathLike
 from stepup.data.cache import prepare
-from stepup.data.dataset import load_dataset
+from stepup.data.check import load_checked
 from stepup.data.protocol import Claims, competition_claims
 from stepup.hardware import Hardware, find_hardware
 from stepup.models import find_recipe
@@ -103,7 +103,7 @@ def run(
         raise InputError(f"--minutes is {minutes}", "Give a number above zero")
     if hardware.world > 1:
         raise InputError("run uses one process", "Start it without torchrun, which train and make-submissions take")
-    chosen, dataset = _recipes(recipes, hardware), load_dataset(dataset_root)
+    chosen, dataset = _recipes(recipes, hardware), load_checked(dataset_root)
     ensemble, names = Ensemble(dataset, folder, chosen, hardware, seed), [recipe.name for recipe in chosen]
     references, probes = dataset.competition()
     with sole_writer(folder):

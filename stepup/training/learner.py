@@ -65,7 +65,8 @@ class Learner:
         return loss
 
     def step(self, strides: Tensor, people: Tensor, lr: float) -> Tensor:
-        loss = self.backward(strides, people)
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            loss = self.backward(strides, people)
         self.optimiser.param_groups[0]["lr"] = lr
         self.scaler.step(self.optimiser)
         self.scaler.update()

@@ -125,7 +125,7 @@ class Training:
         return replace(now, loss_sum=0.0, history=[*now.history, row], best=best)
 
     def _save(self, folder: Path, shown: Progress) -> None:
-        """`last.pt` holds the best weights too, so `best.pt` can always be written again from it."""
+        """`last.pt` goes first and holds the best weights too, so resuming mends `best.pt` after a kill."""
         weights = self._weights()
         if not math.isfinite(self.progress.loss_sum) or not all(tensor.isfinite().all() for tensor in weights.values()):
             raise self._diverged()
@@ -135,15 +135,18 @@ class Training:
         last = Checkpoint(
             self.recipe, weights, self.people, self.validation_people, self.seed, shown.step, shown.history
         )
+        replace(last, resume=resume).save(folder / "last.pt")
         if shown.best:
             replace(last, weights=shown.best["weights"], step=shown.best["step"]).save(folder / "best.pt")
             write_text(folder / "train.log", "".join(f"{_row_text(row)}\n" for row in shown.history))
-        replace(last, resume=resume).save(folder / "last.pt")
 
     def run(self, folder: Path, max_steps: int | None = None, quiet: bool = False) -> Progress:
         """Train to the end, or to `max_steps`, saving each epoch and each minute."""
         stop = min(self.steps, max_steps or self.steps)
         shown, losses = self.progress, []
+        if shown.step >= stop:
+            shown = self._measured() if shown.step % self.steps_per_epoch else shown
+            self._save(folder, shown)
         started, saved = time.monotonic() - self.progress.seconds, time.monotonic()
         with progress(f"Training {self.recipe.name}", stop, self.progress.step) as advance:
             for step in range(self.progress.step, stop):

@@ -134,6 +134,6 @@ def train(
         if last:
             _refuse_changes(last, training, last_path)
             training.restore(last)
-        history = training.run(folder, max_steps).history or (last.history if last else [])
+        history = training.run(folder, max_steps).history
     val_eer = min(row["val_eer"] for row in history)
     return TrainResult(best_path, last_path, chosen.name, people, held_out, val_eer, history)

@@ -84,7 +84,7 @@ def test_too_little_disk_is_said_first(data, own_cache, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=1000))
     with pytest.raises(InputError, match="STEPUP_CACHE"):
         first_person(data)
-    assert not list(own_cache.iterdir())
+    assert not list(own_cache.rglob("*.bin"))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])

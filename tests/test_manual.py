@@ -1,0 +1,82 @@
+"""The examples in the README and the manual, in order, on tiny simulated data. The video page has a test of its own."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+import stepup
+from gaitvideo.cli import app as gaitvideo_app
+from stepup.cli import app, main
+from stepup.system import demo, plan
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICK_REFERENCE = ["--max-steps", "1", "--sample-size", "24,20,20", "--batch-size", "8"]
+
+
+def blocks(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def run_line(line, monkeypatch):
+    words = shlex.split(line, comments=True)
+    if words[:1] == ["stepup"]:
+        slow = words[1] == "train" and "--recipe" not in words
+        monkeypatch.setattr(sys, "argv", words + QUICK_REFERENCE * slow)
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert stopped.value.code == 0, line
+
+
+@pytest.fixture
+def quick(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plan, "MOST_PASSES", 1)
+    monkeypatch.setattr(plan, "MOST_SEEDS", 1)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/footsteps.md"])
+def test_footstep_examples_run(page, quick, monkeypatch):
+    stepup.simulate("data", 8, test_people=3, footsteps=3)
+    for language, code in blocks(page):
+        if language == "sh":
+            for line in code.splitlines():
+                run_line(line, monkeypatch)
+        elif code.startswith("# mine.py"):
+            Path("mine.py").write_text(code)
+        else:
+            exec(code, {})
+    assert Path("best/submission.zip").exists()
+
+
+@pytest.mark.parametrize(
+    ("page", "made"), [("docs/metrics.md", "experiment.html"), ("docs/submissions.md", "fused.zip")]
+)
+def test_scoring_examples_run(page, made, quick):
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+    assert Path(made).exists()
+
+
+def test_the_demo_says_that_it_is_simulated(quick, monkeypatch, capsys):
+    monkeypatch.setattr(demo, "simulate", lambda folder, **_: stepup.simulate(folder, 4, test_people=2, footsteps=3))
+    run_line("stepup demo --output-dir demo", monkeypatch)
+    assert "simulated test people" in capsys.readouterr().out and Path("demo/run/submission.zip").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        assert (page.parent / target).exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_help_shows_an_example():
+    for command in (*app.registered_commands, *gaitvideo_app.registered_commands):
+        assert "Example" in f"{command.callback.__doc__} {command.epilog}", command.callback
