@@ -20,8 +20,8 @@ from stepup.training.loop import Training
 
 STEPS = 400
 FOLDS = 3
-SWITCHES = ("pose", "soles", "people", "batches", "whitening", "S-norm")
-LEFT_OUT = ((), ("S-norm",), ("whitening", "S-norm"), ("batches",), ("people",), ("soles",), ("pose",), RECIPE.augment)
+SWITCHES = ("soles", "people", "batches", "whitening", "S-norm")
+LEFT_OUT = ((), ("S-norm",), ("whitening", "S-norm"), ("batches",), ("people",), ("soles",), RECIPE.augment)
 
 
 def errors(strides: Strides) -> list[float]:

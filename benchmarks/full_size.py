@@ -11,9 +11,9 @@ import numpy as np
 
 from eval.tables import read_table, write_table
 from stepup.data.archive import write_archive
-from stepup.data.layout import FOOTWEAR, PROBE, REFERENCE, SPEEDS, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
+from stepup.data.layout import FOOTWEAR, MARKER, PROBE, REFERENCE, SPEEDS, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
 from stepup.data.parallel import in_threads
-from stepup.data.simulate import MARKER, write_trial
+from stepup.data.simulate import write_trial
 from stepup.data.walkers import BAREFOOT, footstep, new_walker
 
 POOL_PEOPLE = 3

@@ -32,6 +32,10 @@ class Hardware:
         """Only the leading process writes and reports."""
         return self.rank == 0
 
+    @property
+    def gpu_bytes(self) -> int:
+        return torch.cuda.mem_get_info(self.device)[1] if self.device.type == "cuda" else 0
+
     def autocast(self, enabled: bool = True) -> torch.autocast:
         enabled = enabled and self.precision != torch.float32
         return torch.autocast(self.device.type, self.precision if enabled else None, enabled=enabled)
@@ -57,6 +61,7 @@ class Hardware:
     def resident_bytes(self) -> float:
         """How much prepared data may stay on the device."""
         if self.device.type == "cuda":
+            torch.cuda.empty_cache()  # An earlier member's data would count as in use.
             return GPU_RESIDENT_SHARE * torch.cuda.mem_get_info(self.device)[0]
         return CPU_RESIDENT_BYTES
 
@@ -95,7 +100,8 @@ def find_hardware(device: str = "auto", float32: bool = False) -> Hardware:
 
 
 def out_of_memory(batch_size: int) -> InputError:
-    return InputError(f"a batch of {batch_size} does not fit in memory", f"Try --batch-size {max(2, batch_size // 2)}")
+    remedy = f"Try --batch-size {max(2, batch_size // 2)}; with 'stepup run', choose smaller recipes with --recipe"
+    return InputError(f"a batch of {batch_size} does not fit in memory", remedy)
 
 
 @contextmanager

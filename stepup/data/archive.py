@@ -161,6 +161,15 @@ class Archive:
         with self._open() as file:
             return [str(position) for position in range(self._start(file, STACKED)[1].shape[0])]
 
+    def match_rows(self, ids: Sequence[int]) -> None:
+        """A stacked archive has only the order of the metadata's rows to say which footstep is which."""
+        if (count := len(self.keys())) != len(ids):
+            cause = f"holds {count} footsteps, but its metadata has {len(ids)} rows"
+            raise InputError(cause, f"{RESTORE}, with its metadata", self.path)
+        if list(ids) != sorted(ids):
+            cause = "stacks footsteps in the order of its metadata's rows, which seem to have been re-sorted"
+            raise InputError(cause, "Sort metadata.csv by FootstepID", self.path)
+
     def header_faults(self) -> list[InputError]:
         faults = []
         with self._open() as file:
@@ -181,8 +190,6 @@ class Archive:
                 return
             member, header = self._start(file, STACKED)
             count, wanted = header.shape[0], set(keys)
-            if max(wanted, default=-1) >= count:
-                raise InputError(f"holds only {count} footsteps", f"{RESTORE}, with its metadata", self.path)
             one = header._replace(shape=self.shape)
             recordings = member.array(header) if header.fortran_order else (member.array(one) for _ in range(count))
             yield from ((position, array) for position, array in enumerate(recordings) if position in wanted)

@@ -3,6 +3,7 @@
 A file appears only when it is whole, so preparation can be killed and resumed, and runs can share the cache.
 """
 
+import hashlib
 import math
 import mmap
 import shutil
@@ -24,6 +25,7 @@ from stepup.data.strides import Source, Strides
 from stepup.data.views import VERSION, View
 
 SECTIONS = ("footsteps", "embeddings")
+TAIL_BYTES = 8192
 
 
 def cache_bytes() -> int:
@@ -37,10 +39,14 @@ def clear_cache() -> None:
             shutil.rmtree(folder)
 
 
-def source_key(source: Source) -> str:
+def _stamp(source: Source) -> tuple[str, int, int, int]:
     if not source.path.is_file():
         raise InputError("is missing", RESTORE, source.path)
-    return fingerprint(file_stamp(source.path), source.keys, source.right, source.positions, source.rows_in_table)
+    return file_stamp(source.path)
+
+
+def source_key(source: Source) -> str:
+    return fingerprint(_stamp(source), source.keys, source.right, source.table_ids)
 
 
 def strides_key(strides: Strides) -> str:
@@ -49,6 +55,18 @@ def strides_key(strides: Strides) -> str:
     sources, order = np.unique(used, return_inverse=True)
     keys = [source_key(strides.sources[source]) for source in sources]
     return fingerprint(keys, order.tolist(), places.tolist(), strides.person.tolist())
+
+
+def content_key(strides: Strides) -> str:
+    """As `strides_key`, but the same for a moved or copied data set. An archive ends with its arrays' checksums."""
+    used, places = strides.locate(strides.feet)
+    digest = hashlib.sha256(np.column_stack([places, strides.person]).astype("<i8").tobytes())
+    for source in (strides.sources[number] for number in np.unique(used)):
+        size = _stamp(source)[1]
+        with source.path.open("rb") as file:
+            file.seek(max(0, size - TAIL_BYTES))
+            digest.update(file.read() + repr(source.keys).encode())
+    return digest.hexdigest()[:24]
 
 
 def _path(source: Source, view: View) -> Path:

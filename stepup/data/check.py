@@ -11,7 +11,7 @@ from eval.errors import InputError
 from eval.files import PathLike
 from stepup.data.archive import RESTORE, Archive
 from stepup.data.dataset import Dataset, raise_first, survey
-from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE
+from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE, person_folders
 from stepup.data.metadata import collecting, some
 from stepup.data.parallel import in_threads
 
@@ -54,11 +54,9 @@ def _archive_faults(path: Path, shape: tuple[int, ...], ids: list[int] | None, d
         archive = Archive(path, shape)
         keys = archive.keys()
         remedy = f"{RESTORE}, with its metadata"
-        if ids is not None and archive.stacked and len(keys) != len(ids):
-            faults.append(
-                InputError(f"holds {len(keys)} footsteps, but its metadata has {len(ids)} rows", remedy, path)
-            )
-        if ids is not None and not archive.stacked:
+        if ids is not None and archive.stacked:
+            archive.match_rows(ids)
+        elif ids is not None:
             rows = dict.fromkeys(map(str, ids))
             if absent := [row for row in rows if row not in archive.members]:
                 faults.append(InputError(f"has no array for the metadata's row {some(absent)}", remedy, path))
@@ -77,9 +75,9 @@ def _notes(dataset: Dataset) -> list[str]:
     if not (dataset.root / REFERENCE.folder).is_dir() and not (dataset.root / PROBE.folder).is_dir():
         notes.append("There is no reference or probe folder: good for training. 'stepup holdout' makes a competition.")
     found = {(trial.person, trial.footwear, trial.speed) for trial in dataset.trials}
-    folders = {trial.person: trial.folder.parents[1] for trial in dataset.trials}
     conditions = sorted({trial[1:] for trial in found})
-    for person, folder in folders.items():
+    for folder in person_folders(next(iter(dataset.trials)).folder.parents[2]):
+        person = int(folder.name)
         if absent := ["/".join(condition) for condition in conditions if (person, *condition) not in found]:
             notes.append(f"{folder}: missing trial {some(absent, 16)}, which others have. Copy it, or go on without.")
     return notes

@@ -43,7 +43,7 @@ def _training_strides(trials: dict[Trial, Footsteps]) -> Strides:
         rows = sorted({row for left, right, _ in pairs for row in (left, right)}, key=steps.ids.__getitem__)
         place = {row: start + offset for offset, row in enumerate(rows)}
         ids, sides = tuple(steps.ids[row] for row in rows), tuple(steps.right[row] for row in rows)
-        sources.append(Source(trial.folder / TRIAL_ARCHIVE, ids, sides, tuple(rows), len(steps.ids)))
+        sources.append(Source(trial.folder / TRIAL_ARCHIVE, ids, sides, tuple(steps.ids)))
         feet += [(place[left], place[right]) for left, right, _ in pairs]
         independent += [alone for _, _, alone in pairs]
         owners += [trial] * len(pairs)
@@ -64,7 +64,7 @@ def _test_strides(root: Path, part: TestPart, faults: list[InputError]) -> Strid
         return None
     count, path = len(people), root / part.folder / part.archive
     sources = tuple(
-        Source(path, tuple(range(count)[start : start + STRIDES_PER_SOURCE]), rows_in_table=count)
+        Source(path, tuple(range(count)[start : start + STRIDES_PER_SOURCE]))
         for start in range(0, count, STRIDES_PER_SOURCE)
     )
     unknown = np.full(count, "")
@@ -77,6 +77,10 @@ def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
     """Read what can be read, and add the rest to `faults`."""
     root = Path(dataset_root)
     trials = {trial: read_trial(trial, faults) for trial in find_trials(root)}
+    folders: dict[tuple[int, str, str], Path] = {}
+    for trial in trials:
+        if (first := folders.setdefault((trial.person, trial.footwear, trial.speed), trial.folder)) != trial.folder:
+            faults.append(InputError(f"is the same trial as {first}", "Keep only one of them", trial.folder))
     references = probes = None
     if (root / REFERENCE.folder).is_dir() or (root / PROBE.folder).is_dir():
         references, probes = _test_strides(root, REFERENCE, faults), _test_strides(root, PROBE, faults)

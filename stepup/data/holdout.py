@@ -17,7 +17,7 @@ from eval.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.check import load_checked
 from stepup.data.dataset import Dataset
-from stepup.data.layout import PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
+from stepup.data.layout import MARKER, PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import draw_references, parse_people
 from stepup.data.recordings import read_strides
@@ -154,4 +154,6 @@ def holdout(
         cause = f"cannot hold out {len(held_out)} people from its {len(people)}"
         raise InputError(cause, "Name at least two of its people, and leave some to train on", dataset.root)
     with new_folder(output) as building:
+        if (dataset.root / MARKER).exists():
+            shutil.copyfile(dataset.root / MARKER, building / MARKER)
         return moved(write_competition(dataset, building, held_out, claims, seed), output)

@@ -14,6 +14,8 @@ FOOTSTEP_SHAPE = (101, 75, 40)
 STRIDE_SHAPE = (2, *FOOTSTEP_SHAPE)
 TRIAL_TABLE = "metadata.csv"
 TRIAL_ARCHIVE = "pipeline_1.npz"
+# Its presence tells reports to say that their figures come from simulated people.
+MARKER = "SIMULATED.txt"
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def _folders(parent: Path) -> list[Path]:
         return []
 
 
-def _people(parent: Path) -> list[Path]:
+def person_folders(parent: Path) -> list[Path]:
     return [folder for folder in _folders(parent) if folder.name.isdecimal()]
 
 
@@ -60,7 +62,7 @@ def _trials(person: Path) -> list[Trial]:
 
 def _training_folder(root: Path) -> Path | None:
     for folder in (root / TRAINING, root / "py", root):
-        if folder.is_dir() and any(map(_trials, _people(folder))):
+        if folder.is_dir() and any(map(_trials, person_folders(folder))):
             return folder
     return None
 
@@ -74,7 +76,7 @@ def find_trials(dataset_root: PathLike) -> list[Trial]:
     if whole.name == TRAINING and (whole.parent / REFERENCE.folder).is_dir():
         raise InputError("is one level too low", f"Use --dataset-root '{whole.parent}'", root)
     if training := _training_folder(root):
-        return [trial for person in _people(training) for trial in _trials(person)]
+        return [trial for person in person_folders(training) for trial in _trials(person)]
     for child in _folders(root):
         if _training_folder(child):
             raise InputError("is one level too high", f"Use --dataset-root '{child}'", root)

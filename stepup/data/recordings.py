@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from eval.errors import InputError
-from stepup.data.archive import RESTORE
 from stepup.data.strides import Source, Strides
 
 
 def read_footsteps(source: Source) -> Iterator[tuple[int, np.ndarray, bool]]:
     """Yield (place in the source, footstep, is it a right foot)."""
     archive = source.open()
-    if archive.stacked and (count := len(archive.keys())) != source.rows_in_table:
-        cause = f"holds {count} footsteps, but its metadata has {source.rows_in_table} rows"
-        raise InputError(cause, f"{RESTORE}, with its metadata", source.path)
-    places = {key: place for place, key in enumerate(source.positions if archive.stacked else source.keys)}
+    keys = source.keys
+    if archive.stacked:
+        archive.match_rows(source.table_ids)
+        keys = tuple(map(source.table_ids.index, keys))
+    places = {key: place for place, key in enumerate(keys)}
     for key, recording in archive.read(list(places)):
         place = places[key]
         if source.right is None:

@@ -10,15 +10,13 @@ from eval.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.dataset import load_dataset
 from stepup.data.holdout import CLAIMS, Competition, moved, new_folder, write_competition
-from stepup.data.layout import FOOTWEAR, SPEEDS, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
+from stepup.data.layout import FOOTWEAR, MARKER, SPEEDS, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
 from stepup.data.parallel import in_threads
 from stepup.data.walkers import BAREFOOT, footstep, new_shoe, new_walker
 
 FIRST_TEST_PERSON = 1001
 FOOTSTEPS_PER_PASS = 5
 EXCLUDED_SHARE = 0.1
-# Its presence tells reports to say that their figures come from simulated people.
-MARKER = "SIMULATED.txt"
 
 
 def write_trial(trial: Trial, footsteps: int, seed: int) -> None:

@@ -18,9 +18,8 @@ class Source:
     path: Path
     keys: tuple[int, ...]
     right: tuple[bool, ...] | None = None
-    # A stacked archive holds footsteps in the order of the metadata's rows, whatever their IDs.
-    positions: tuple[int, ...] = ()
-    rows_in_table: int = 0
+    # A stacked archive holds footsteps in the order of the metadata's rows, which have these IDs.
+    table_ids: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         """The number of footsteps."""

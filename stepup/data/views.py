@@ -71,6 +71,7 @@ class View:
     size: tuple[int, int, int]
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "size", tuple(self.size))
         if self.kind not in KINDS:
             raise InputError(f"there is no view '{self.kind}'", f"Choose {' or '.join(KINDS)}")
 

@@ -35,5 +35,5 @@ RECIPE = Recipe(
     lr_gamma=None,
     weight_decay=0.05,
     strides_per_person=4,
-    augment=("pose", "soles", "people"),
+    augment=("soles", "people"),
 )

@@ -1,8 +1,9 @@
 """Pieces that the small networks share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, distributed, nn
-from torch.distributed.nn import functional as differentiable
 
 VOLUME = (-3, -2, -1)
 
@@ -21,6 +22,18 @@ def cell_timing(roots: Tensor, faint: float = 0.2) -> Tensor:
     return roots * (cells + faint * cells.mean(VOLUME, keepdim=True) + 1e-12).rsqrt()
 
 
+class _SumOverProcesses(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, mine: Tensor) -> Tensor:
+        total = mine.clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(_: Any, *gradients: Tensor) -> Tensor:
+        return _SumOverProcesses.apply(gradients[0])
+
+
 class BatchNorm(nn.BatchNorm2d):
     """Statistics of the global batch. Torch's SyncBatchNorm does that on GPUs only."""
 
@@ -30,7 +43,7 @@ class BatchNorm(nn.BatchNorm2d):
         assert self.running_mean is not None and self.running_var is not None and self.momentum is not None
         values, axes = maps.float(), (0, 2, 3)
         sums = torch.stack([torch.ones_like(values).sum(axes), values.sum(axes), values.square().sum(axes)])
-        count, total, squares = differentiable.all_reduce(sums)
+        count, total, squares = _SumOverProcesses.apply(sums)
         mean = total / count
         variance = (squares / count - mean**2).clamp(min=0)
         with torch.no_grad():

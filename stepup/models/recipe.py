@@ -1,11 +1,13 @@
 """A recipe is a model class and the settings that train it."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from eval.errors import InputError
 from stepup.data.views import View
 
 
@@ -42,7 +44,15 @@ def to_embedding(parts: Tensor) -> Tensor:
 
 def as_input(prepared: Tensor) -> Tensor:
     """Prepared arrays, however they are stored, as floats from 0 to 1."""
-    return prepared.float().div_(255) if prepared.dtype == torch.uint8 else prepared
+    return prepared.float().div_(255) if prepared.dtype == torch.uint8 else prepared.float()
+
+
+def sample_output(model: StrideModel, view: View) -> Tensor:
+    """The model's answer to one fixed stride. It shows the output's shape, and changes when the model's code does."""
+    stride = torch.arange(2 * math.prod(view.size)).mul(7919).remainder(101).div(100).view(1, 2, *view.size)
+    device = next(iter(model.state_dict().values()), stride).device
+    with torch.no_grad():
+        return model.eval()(stride.to(device)).float().cpu()
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,14 @@ class Recipe:
     strides_per_person: int | None = None
     augment: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "augment", (self.augment,) if isinstance(self.augment, str) else tuple(self.augment))
+
     def build(self, seed: int = 0) -> StrideModel:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return self.model(self.view.size)
+            model = self.model(self.view.size)
+            if (shape := sample_output(model, self.view).shape)[:1] != (1,) or len(shape) != 3:
+                cause = f"the model of recipe '{self.name}' returns shape {tuple(shape)} for one stride"
+                raise InputError(cause, "Return (batch, parts, features), for example with output[:, None]")
+        return model.train()

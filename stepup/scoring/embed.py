@@ -13,7 +13,7 @@ from stepup.data.cache import Prepared, strides_key
 from stepup.data.strides import Strides
 from stepup.data.views import VERSION, View
 from stepup.hardware import Hardware, memory_advice
-from stepup.models.recipe import FootModel, StrideModel, as_input, to_embedding
+from stepup.models.recipe import FootModel, StrideModel, as_input, sample_output, to_embedding
 from stepup.training.batches import to_device
 from stepup.training.checkpoint import weights_key
 
@@ -25,12 +25,6 @@ BLOCK = 512
 def _narrow(model: StrideModel, hardware: Hardware) -> bool:
     # Elsewhere a batch's size would change the rounding, and so the scores.
     return model.heavy and hardware.device.type == "cpu"
-
-
-def _behaviour(model: StrideModel, view: View, hardware: Hardware) -> list[float]:
-    """The same weights mean something else once a user edits their model, so its answer to one fixed input counts."""
-    footsteps = np.random.default_rng(0).random((2, *view.size), np.float32)
-    return embed_arrays(model, footsteps, np.array([[0, 1]]), hardware)[0].round(3).tolist()
 
 
 def embed_arrays(model: StrideModel, footsteps: np.ndarray, feet: np.ndarray, hardware: Hardware) -> np.ndarray:
@@ -81,7 +75,7 @@ def embed_blocks(
         precision = str(hardware.precision if _narrow(model, hardware) else torch.float32)
         inputs = (
             weights_key(model.state_dict()),
-            _behaviour(model, view, hardware),
+            sample_output(model, view).round(decimals=3).tolist(),
             VERSION,
             astuple(view),
             strides_key(strides),

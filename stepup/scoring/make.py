@@ -16,7 +16,7 @@ from stepup.data.metadata import some
 from stepup.data.protocol import competition_claims, validation_trials
 from stepup.data.strides import Strides
 from stepup.hardware import find_hardware
-from stepup.models.recipe import Recipe
+from stepup.models import RecipeLike
 from stepup.scoring.backends import candidate_scores
 from stepup.scoring.embed import BATCH_SIZE, embed_blocks
 from stepup.training.checkpoint import load_checkpoint, weights_key
@@ -45,7 +45,7 @@ def make_submissions(
     num_workers: int | None = None,
     device: str = "auto",
     float32: bool = False,
-    recipe: str | Recipe | None = None,
+    recipe: RecipeLike | None = None,
 ) -> list[Candidate]:
     """Write the zips, each with a threshold fitted on the validation people. Returns them best first."""
     top_k = sorted(set(top_k))

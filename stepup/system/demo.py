@@ -7,7 +7,8 @@ from pathlib import Path
 from eval import leaderboard_metrics
 from eval.console import note
 from eval.files import PathLike
-from stepup.data.simulate import MARKER, simulate
+from stepup.data.layout import MARKER
+from stepup.data.simulate import simulate
 from stepup.system.run import RunResult, run
 from submissions import read_submission, read_truth
 

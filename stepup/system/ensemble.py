@@ -13,10 +13,10 @@ from eval.console import note
 from eval.errors import InputError
 from eval.files import fingerprint, write_text
 from eval.tables import read_text
-from stepup.data.cache import strides_key
+from stepup.data.cache import content_key
 from stepup.data.dataset import Dataset
 from stepup.data.protocol import validation_trials
-from stepup.hardware import Hardware
+from stepup.hardware import Hardware, memory_advice
 from stepup.models.recipe import Recipe
 from stepup.system import plan
 from stepup.system.choice import Fold
@@ -50,7 +50,7 @@ class Ensemble:
         self.trials = [validation_trials(dataset.training.of_people(group)) for group in self.groups]
         self.plan_path = folder / "plan.json"
         described = [describe_recipe(recipe) for recipe in recipes]
-        self.inputs = fingerprint(strides_key(dataset.training), described, seed)
+        self.inputs = {"training data": content_key(dataset.training), "recipes": fingerprint(described), "seed": seed}
 
     def save_plan(self, jobs: Sequence[plan.Job], minutes: float) -> None:
         content = {"format_version": PLAN_VERSION, "inputs": self.inputs, "minutes": minutes, "held_out": self.groups}
@@ -65,18 +65,22 @@ class Ensemble:
         try:
             saved = json.loads(read_text(self.plan_path))
             version, jobs = saved["format_version"], [plan.Job(**job) for job in saved["jobs"]]
-            same = saved["inputs"] == self.inputs and minutes in (None, saved["minutes"])
+            changed = [name for name, value in self.inputs.items() if saved["inputs"][name] != value]
+            changed += ["minutes"] * (minutes not in (None, saved["minutes"]))
         except (ValueError, KeyError, TypeError) as error:
             raise InputError("is damaged", remedy, self.plan_path) from error
         if version != PLAN_VERSION:
             raise InputError(f"has format version {version}", "Upgrade stepup-gait", self.plan_path)
-        if not same:
-            raise InputError("holds a run with other training data, recipes, seed or minutes", remedy, self.folder)
+        if changed:
+            raise InputError(f"holds a run with other {' and '.join(changed)}", remedy, self.folder)
         return jobs, saved["minutes"]
 
     def new_plan(self, deadline: float) -> list[plan.Job]:
         training, recipes = self.dataset.training, list(self.recipes.values())
-        timings = [plan.time_recipe(recipe, training, self.hardware) for recipe in recipes]
+        timings = []
+        for recipe in recipes:
+            with memory_advice(recipe.batch_size):
+                timings.append(plan.time_recipe(recipe, training, self.hardware))
         validated = (plan.EPOCHS + 1) * len(self.trials[0].strides)
         embedded = min(len(training) // 2, WHITENING_STRIDES) + len(self.references) + len(self.probes) + validated
         left = deadline - time.monotonic()

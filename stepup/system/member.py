@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from stepup.data.protocol import Claims
 from stepup.data.strides import Strides
 from stepup.hardware import Hardware
-from stepup.models.recipe import Recipe, StrideModel
+from stepup.models.recipe import Recipe, StrideModel, sample_output
 from stepup.scoring.backends import cohort_statistics, prototype_cosines, prototypes, s_norm, unit
 from stepup.scoring.embed import embed_blocks
 from stepup.scoring.whitening import Whitening, fit_whitening
@@ -67,8 +66,6 @@ class Member:
 def fit_member(recipe: Recipe, model: StrideModel, training: Strides, hardware: Hardware) -> Member:
     strides = training[training.independent].sample(WHITENING_STRIDES)
     embeddings = np.concatenate(list(embed_blocks(model, recipe.view, strides, hardware, saved=model.heavy)))
-    with torch.no_grad():
-        parts = model(torch.ones(1, 2, *recipe.view.size, device=hardware.device)).shape[1]
-    whitening = fit_whitening(embeddings, strides.person, parts)
+    whitening = fit_whitening(embeddings, strides.person, parts=sample_output(model, recipe.view).shape[1])
     cohort = np.random.default_rng(0).permutation(len(embeddings))[:COHORT_STRIDES]
     return Member(recipe, model, whitening, whitening.project(embeddings[cohort]))

@@ -11,7 +11,7 @@ from sklearn.manifold import TSNE
 from eval import paired_difference, plots
 from eval.report import Page
 from stepup.data.dataset import Dataset
-from stepup.data.simulate import MARKER
+from stepup.data.layout import MARKER
 from stepup.system.choice import Choice, Fold
 from stepup.system.ensemble import Fitted
 from stepup.system.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, pooled

@@ -16,7 +16,7 @@ from stepup.data.cache import prepare
 from stepup.data.check import load_checked
 from stepup.data.protocol import Claims, competition_claims
 from stepup.hardware import Hardware, find_hardware
-from stepup.models import find_recipe
+from stepup.models import RecipeLike, find_recipe
 from stepup.models.recipe import Recipe
 from stepup.scoring.backends import real_to_score
 from stepup.system import plan
@@ -31,6 +31,7 @@ from submissions import Submission, claims_fingerprint, write_submission
 
 DEFAULT_MINUTES = 30.0
 RECIPES = ("profile", "compact", "temporal")
+REFERENCE_GPU_BYTES = 15e9
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class RunResult:
     seconds: float
 
 
-def _recipes(asked: Sequence[str | Recipe] | None, hardware: Hardware) -> list[Recipe]:
-    default = (*RECIPES, "reference") if hardware.device.type == "cuda" else RECIPES
+def _recipes(asked: Sequence[RecipeLike] | None, hardware: Hardware) -> list[Recipe]:
+    default = (*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES
     recipes = [find_recipe(recipe) for recipe in asked or default]
     names = [FUSION, WITH_OTHER_PROBES, *(recipe.name for recipe in recipes)]
     if len(set(names)) < len(names):
@@ -60,7 +61,7 @@ def _say_plan(jobs: Sequence[plan.Job], groups: Sequence[Sequence[int]], hardwar
         steps = f"{own[0].steps:,} steps" if own[0].steps else "no training"
         note(f"  {len(own)} x {name}, {steps}: about {sum(job.seconds for job in own):.0f} s")
     if sum(job.seconds for job in jobs) > seconds and all(job.steps <= plan.EPOCHS for job in jobs):
-        warn("The minutes do not cover even this smallest plan. It will overrun, and more minutes would score better.")
+        warn("Even this smallest plan will overrun. For a better score, give more --minutes and another --output-dir.")
 
 
 def _from_batch(fitted: Sequence[Fitted], choice: Choice, pools: Sequence[np.ndarray], claims: Claims) -> np.ndarray:
@@ -91,7 +92,7 @@ def run(
     output_dir: PathLike,
     minutes: float | None = None,
     *,
-    recipes: Sequence[str | Recipe] | None = None,
+    recipes: Sequence[RecipeLike] | None = None,
     use_other_probes: bool = False,
     seed: int = DEFAULT_SEED,
     device: str = "auto",

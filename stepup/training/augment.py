@@ -4,6 +4,7 @@ Each change gives a displacement and a log gain. They are summed and applied onc
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -14,8 +15,9 @@ from stepup.data.layout import FOOTSTEP_SHAPE
 
 ASPECT = FOOTSTEP_SHAPE[1] / FOOTSTEP_SHAPE[2]
 
-# (stride, foot, across and along, length, width) in half-lengths of the frame, and (stride, foot, time, length, width).
-Change = tuple[Tensor | float, Tensor | float]
+# A displacement (stride, 1, across and along, length, width), in half-lengths of the frame, and a log gain
+# (stride, 1, time, length, width). Both feet get the same.
+Change = tuple[Tensor, Tensor]
 
 
 class Dice:
@@ -24,7 +26,6 @@ class Dice:
     def __init__(self, seed: int, people: Tensor, share: slice, size: Sequence[int]) -> None:
         self.generator = torch.Generator(people.device).manual_seed(seed)
         self.people, self.share, self.size = people, share, size
-        self.along, self.across = ((torch.arange(side, device=people.device) * 2 + 1) / side - 1 for side in size[1:])
 
     def draw(self, *shape: int, per_person: bool = False) -> Tensor:
         numbers = torch.randn(len(self.people), *shape, generator=self.generator, device=self.people.device)
@@ -36,13 +37,6 @@ class Dice:
         """A smooth field over the frame, from a coarse grid, the same for both feet."""
         coarse = self.draw(channels, rows, columns, per_person=per_person)
         return functional.interpolate(coarse, tuple(self.size[1:]), mode="bilinear")[:, None]
-
-
-def pose(dice: Dice) -> Change:
-    """Shift and turn each foot a little."""
-    turn, across, along = dice.draw(2, 3, 1, 1).unbind(2)
-    moves = 0.01 * across - 0.04 * turn * dice.along[:, None], 0.015 * along + 0.04 * turn * dice.across / ASPECT
-    return torch.stack(torch.broadcast_tensors(*moves), 2), 0.0
 
 
 def soles(dice: Dice) -> Change:
@@ -58,7 +52,7 @@ def people(dice: Dice) -> Change:
     return 0.05 * dice.field(2, 3, 2, per_person=True), (0.3 * blend @ timing.flatten(3)).unflatten(3, timing.shape[3:])
 
 
-CHANGES = {change.__name__: change for change in (pose, soles, people)}
+CHANGES = {change.__name__: change for change in (soles, people)}
 
 
 def augment(strides: Tensor, names: Sequence[str], seed: int, owners: Tensor, share: slice) -> Tensor:
@@ -69,8 +63,8 @@ def augment(strides: Tensor, names: Sequence[str], seed: int, owners: Tensor, sh
         return strides
     dice = Dice(seed, owners, share, strides.shape[2:])
     moves, gains = zip(*(CHANGES[name](dice) for name in names), strict=True)
-    places = torch.stack(torch.broadcast_tensors(dice.across, dice.along[:, None]))
-    scale = torch.stack([dice.across.new_full((1, 1), ASPECT), dice.across.new_ones(1, 1)])
-    grid = (places + scale * sum(moves)).expand(len(strides), 2, -1, -1, -1).flatten(0, 1).permute(0, 2, 3, 1)
-    moved = functional.grid_sample(strides.flatten(0, 1).float(), grid, align_corners=False).view_as(strides)
-    return moved.mul_(sum(gains, moved.new_zeros(())).exp_())
+    along, across = ((torch.arange(side, device=owners.device) * 2 + 1) / side - 1 for side in strides.shape[3:])
+    move = torch.cat(moves, 1).sum(1)
+    grid = torch.stack([across + ASPECT * move[:, 0], along[:, None] + move[:, 1]], 3)
+    moved = functional.grid_sample(strides.flatten(1, 2), grid, align_corners=False).view_as(strides)
+    return moved.mul_(reduce(torch.add, gains).exp_())

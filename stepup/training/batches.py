@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from eval.console import progress
 from stepup.data.cache import Prepared, footstep_bytes
 from stepup.data.strides import Strides
 from stepup.data.views import View
@@ -62,9 +63,11 @@ class Loader:
         if fits(prepared.strides, prepared.view, hardware) if resident is None else resident:
             first = to_device(prepared.take(footsteps[:1]), self.device)
             self.resident = first.new_empty(len(footsteps), *first.shape[1:])
-            for start in range(0, len(footsteps), FOOTSTEPS_PER_COPY):
-                part = slice(start, start + FOOTSTEPS_PER_COPY)
-                self.resident[part] = torch.from_numpy(prepared.take(footsteps[part]))
+            with progress("Loading", len(footsteps)) as advance:
+                for start in range(0, len(footsteps), FOOTSTEPS_PER_COPY):
+                    part = slice(start, start + FOOTSTEPS_PER_COPY)
+                    self.resident[part] = torch.from_numpy(prepared.take(footsteps[part]))
+                    advance(len(footsteps[part]))
 
     def __call__(self, rows: np.ndarray) -> Tensor:
         if self.resident is None:

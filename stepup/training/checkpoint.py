@@ -13,8 +13,8 @@ from torch import Tensor
 from eval.errors import InputError
 from eval.files import PathLike, atomic_write
 from stepup.data.views import View
-from stepup.models import BUILT_IN, find_recipe
-from stepup.models.recipe import Recipe, StrideModel
+from stepup.models import BUILT_IN, RecipeLike, find_recipe
+from stepup.models.recipe import Recipe, StrideModel, sample_output
 
 FORMAT_VERSION = 1
 MAX_BYTES = 4 * 2**30
@@ -57,21 +57,38 @@ def describe_recipe(recipe: Recipe) -> dict[str, Any]:
     return {"recipe": settings, "preprocessing": asdict(recipe.view)}
 
 
-def restore_recipe(content: dict[str, Any], own: str | Recipe | None, path: PathLike) -> Recipe:
-    """The saved settings, with the model class of the built-in recipe of that name, or of the user's `own`."""
+def _with_weights(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
+    model = recipe.build()
+    model.load_state_dict(weights)
+    return model.eval()
+
+
+def describe_model(recipe: Recipe, weights: dict[str, Tensor]) -> dict[str, Any]:
+    described = describe_recipe(recipe) | {"weights": {name: tensor.cpu() for name, tensor in weights.items()}}
+    if recipe.name not in BUILT_IN:
+        described["sample_output"] = sample_output(_with_weights(recipe, weights), recipe.view)
+    return described
+
+
+def restore_model(content: dict[str, Any], own: RecipeLike | None, path: PathLike) -> tuple[Recipe, StrideModel]:
+    """The saved settings and weights, in the model class of the built-in recipe of that name, or the user's `own`."""
     name = content["recipe"]["name"]
     if own is None and name not in BUILT_IN:
         raise InputError(f"was trained with your own recipe '{name}'", "Name its file with --recipe", path)
     recipe = find_recipe(own or name)
     if recipe.name != name:
         raise InputError(f"was trained with the recipe '{name}', not '{recipe.name}'", "Use that one", path)
-    return replace(recipe, **content["recipe"], view=View(**content["preprocessing"]))
-
-
-def restore_model(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
-    model = recipe.build()
-    model.load_state_dict(weights)
-    return model.eval()
+    recipe = replace(recipe, **content["recipe"], view=View(**content["preprocessing"]))
+    remedy = "Use the model's code as it was in training, or train again in another folder"
+    try:
+        model = _with_weights(recipe, content["weights"])
+    except RuntimeError as error:
+        raise InputError("does not fit its recipe's model", remedy, path) from error
+    if (before := content.get("sample_output")) is not None:
+        now = sample_output(model, recipe.view)
+        if now.shape != before.shape or (now - before).norm() > 1e-3 * before.norm():
+            raise InputError(f"was trained before the model of recipe '{name}' was edited", remedy, path)
+    return recipe, model
 
 
 def weights_key(weights: dict[str, Tensor]) -> str:
@@ -94,19 +111,17 @@ class Checkpoint:
     resume: dict[str, Any] | None = None
 
     def save(self, path: PathLike) -> None:
-        save_tensors(path, "checkpoint", vars(self) | describe_recipe(self.recipe))
+        save_tensors(path, "checkpoint", vars(self) | describe_model(self.recipe, self.weights))
 
     def model(self) -> StrideModel:
-        return restore_model(self.recipe, self.weights)
+        return _with_weights(self.recipe, self.weights)
 
 
-def load_checkpoint(path: PathLike, recipe: str | Recipe | None = None) -> Checkpoint:
+def load_checkpoint(path: PathLike, recipe: RecipeLike | None = None) -> Checkpoint:
     """`recipe` is needed only for a model of the user's own."""
     content = load_tensors(path, "checkpoint")
     try:
         saved = {field.name: content[field.name] for field in fields(Checkpoint)}
-        checkpoint = replace(Checkpoint(**saved), recipe=restore_recipe(content, recipe, path))
-        checkpoint.model()
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise InputError("does not fit its recipe's model", "Use the recipe that trained it", path) from error
-    return checkpoint
+        return replace(Checkpoint(**saved), recipe=restore_model(content, recipe, path)[0])
+    except (KeyError, TypeError) as error:
+        raise InputError("lacks part of a checkpoint", "Give one that stepup wrote", path) from error

@@ -23,7 +23,7 @@ class Learner:
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == torch.float16)
         self.synced: nn.Module = self.model
         if hardware.world > 1:
-            self.synced = nn.parallel.DistributedDataParallel(self.model, broadcast_buffers=False)
+            self.synced = nn.parallel.DistributedDataParallel(self.model)
 
     def _forward(self, model: nn.Module, strides: Tensor) -> Tensor:
         with self.hardware.autocast():
@@ -65,7 +65,9 @@ class Learner:
         return loss
 
     def step(self, strides: Tensor, people: Tensor, lr: float) -> Tensor:
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        with torch.backends.cudnn.flags(
+            enabled=True, benchmark=True, allow_tf32=self.hardware.precision != torch.float32
+        ):
             loss = self.backward(strides, people)
         self.optimiser.param_groups[0]["lr"] = lr
         self.scaler.step(self.optimiser)

@@ -14,7 +14,7 @@ import eval as evaluation
 from eval.console import note, progress
 from eval.errors import InputError
 from eval.files import write_text
-from stepup.data.cache import Prepared, prepare
+from stepup.data.cache import Prepared, content_key, prepare
 from stepup.data.protocol import validation_trials
 from stepup.data.strides import Strides
 from stepup.hardware import Hardware, memory_advice
@@ -74,7 +74,7 @@ class Training:
         self.owners = training.person
         self.steps_per_epoch = steps_per_epoch or self.sampler.steps_per_epoch
         self.steps = recipe.epochs * self.steps_per_epoch
-        self.progress = Progress()
+        self.data, self.progress = content_key(training), Progress()
 
     def restore(self, last: Checkpoint) -> None:
         assert last.resume is not None
@@ -107,7 +107,7 @@ class Training:
 
     def _diverged(self) -> InputError:
         cause = f"the loss or the weights turned NaN by step {self.progress.step}; saved checkpoints are untouched"
-        return InputError(cause, f"Train again with a rate under {self.recipe.lr:g} (--lr)")
+        return InputError(cause, f"Train again with a rate under {self.recipe.lr:g} (--lr, or the recipe's lr)")
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: tensor.cpu().clone() for name, tensor in self.learner.model.state_dict().items()}
@@ -131,7 +131,7 @@ class Training:
             raise self._diverged()
         if not self.hardware.leads:
             return
-        resume = {"learner": self.learner.state(), "progress": vars(self.progress), "steps": self.steps}
+        resume = {"learner": self.learner.state(), "progress": vars(self.progress), "data": self.data}
         last = Checkpoint(
             self.recipe, weights, self.people, self.validation_people, self.seed, shown.step, shown.history
         )
@@ -144,6 +144,11 @@ class Training:
         """Train to the end, or to `max_steps`, saving each epoch and each minute."""
         stop = min(self.steps, max_steps or self.steps)
         shown, losses = self.progress, []
+        steps = self.hardware.gather(torch.tensor([shown.step], device=self.hardware.device), self.hardware.world)
+        if (steps != shown.step).any():
+            raise InputError(
+                "is not at the same step on every machine", "Copy the first machine's last.pt to all", folder
+            )
         if shown.step >= stop:
             shown = self._measured() if shown.step % self.steps_per_epoch else shown
             self._save(folder, shown)

@@ -18,7 +18,7 @@ from stepup.data.dataset import load_dataset
 from stepup.data.metadata import some
 from stepup.data.protocol import parse_people, split_people
 from stepup.hardware import find_hardware, out_of_memory
-from stepup.models import find_recipe
+from stepup.models import RecipeLike, find_recipe
 from stepup.models.recipe import Recipe
 from stepup.training.checkpoint import Checkpoint, load_checkpoint
 from stepup.training.loop import Training
@@ -66,7 +66,7 @@ def _configure(recipe: Recipe, sample_size: Sequence[int] | None, **settings: An
 def _refuse_huge_batch(recipe: Recipe, strides: int) -> None:
     """The system would kill the process before any error could be caught."""
     batch = recipe.batch_size if recipe.strides_per_person else min(recipe.batch_size, strides)
-    activations = 4 * footstep_bytes(recipe.view) if recipe.model.heavy else 100 * math.prod(recipe.view.size)
+    activations = 6 * footstep_bytes(recipe.view) if recipe.model.heavy else 100 * math.prod(recipe.view.size)
     pairs = 4 * batch**3 if recipe.loss == "triplet" else 200 * batch**2
     if batch * activations + pairs > psutil.virtual_memory().available:
         raise out_of_memory(recipe.batch_size)
@@ -76,7 +76,7 @@ def _refuse_changes(last: Checkpoint, training: Training, path: Path) -> None:
     assert last.resume is not None
     before = vars(last.recipe) | {"seed": last.seed, "people": (last.training_people, last.validation_people)}
     now = vars(training.recipe) | {"seed": training.seed, "people": (training.people, training.validation_people)}
-    before["data"], now["data"] = last.resume["steps"] // last.recipe.epochs, training.steps_per_epoch
+    before["data"], now["data"] = last.resume["data"], training.data
     # More epochs only lengthen a schedule that does not depend on its end.
     free = {"model", "epochs"} if last.recipe.lr_gamma and training.recipe.epochs >= last.recipe.epochs else {"model"}
     if changed := [name for name in before if name not in free and before[name] != now[name]]:
@@ -87,7 +87,7 @@ def _refuse_changes(last: Checkpoint, training: Training, path: Path) -> None:
 def train(
     dataset_root: PathLike,
     output_dir: PathLike,
-    recipe: str | Recipe | None = None,
+    recipe: RecipeLike | None = None,
     *,
     loss: str | None = None,
     epochs: int | None = None,

@@ -1,4 +1,10 @@
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -103,3 +109,36 @@ def test_clearing_removes_only_our_files(data, own_cache, cli):
     theirs.mkdir()
     assert cli("cache", "--clear")[0] == 0
     assert list((own_cache / "footsteps").iterdir()) == [theirs]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+def test_preparation_that_was_stopped_goes_on(data, own_cache, name):
+    view = stepup.View("minmax", (8, 8, 8))
+    code = "from stepup import View, load_dataset; from stepup.data.cache import prepare; "
+    code += f"prepare([load_dataset({str(data)!r}).training], [{view}])"
+    child = subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL)
+    while not any(own_cache.rglob("*.bin")) and child.poll() is None:
+        time.sleep(0.001)
+    child.send_signal(getattr(signal, name))
+    strides = stepup.load_dataset(data).training
+    assert child.wait() and len(list(own_cache.rglob("*.bin"))) < len(strides.sources)
+    resumed = cache.Prepared(strides, view).take(strides.feet)
+    cache.clear_cache()
+    assert np.array_equal(resumed, cache.Prepared(strides, view).take(strides.feet))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+def test_an_archive_far_larger_than_memory_is_refused_at_once(copy):
+    source = stepup.load_dataset(copy).training.sources[0]
+    with zipfile.ZipFile(source.path, "w") as archive, archive.open("arr_0.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(
+            member, {"descr": "<f8", "fortran_order": True, "shape": (10**5, 101, 75, 40)}
+        )
+    code = (
+        "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)); from stepup.cli import main; main()"
+    )
+    command = [sys.executable, "-c", code, "check", "--deep", "--dataset-root", copy]
+    threads = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | threads)
+    assert result.returncode == 1 and "over the limit of 2000" in result.stderr

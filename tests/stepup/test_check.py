@@ -97,15 +97,26 @@ def test_only_a_deep_check_reads_values(copy):
 def test_the_public_release_gives_the_same_strides(data, tmp_path, dtype, order):
     shutil.copytree(trial(data).parents[1], tmp_path / "py" / "001")
     for path in tmp_path.rglob("pipeline_1.npz"):
-        # Rows and footsteps both run backwards: a stacked archive follows the rows, not the IDs.
-        rewrite(path, lambda arrays: {"arr_0": np.stack([*arrays.values()][::-1]).astype(dtype, order=order)})
-        header, *rows = path.with_name("metadata.csv").read_text().split()
-        path.with_name("metadata.csv").write_text("\n".join([header, *rows[::-1]]))
+        rewrite(path, lambda arrays: {"arr_0": np.stack([*arrays.values()]).astype(dtype, order=order)})
     (tmp_path / "py/001/BF/S1").mkdir()
     (tmp_path / "participant_metadata.csv").touch()
     found = stepup.check_dataset(tmp_path, deep=True)
     assert not found.faults and "good for training" in found.notes[0]
     assert np.array_equal(prepared(tmp_path), prepared(data))
+
+    for path in tmp_path.glob("py/001/*/*/metadata.csv"):
+        header, *rows = path.read_text().split()
+        path.write_text("\n".join([header, *rows[::-1]]))
+    assert "re-sorted" in stepup.check_dataset(tmp_path).faults[0].cause
+    with pytest.raises(InputError, match="re-sorted"):
+        prepared(tmp_path)
+
+
+def test_an_empty_or_doubled_person_is_named(copy):
+    (copy / "1 - Training" / "009").mkdir()
+    shutil.copytree(trial(copy), copy / "1 - Training/1/BF/W1")
+    found = stepup.check_dataset(copy)
+    assert "009: missing trial" in found.notes[0] and "same trial" in found.faults[0].cause
 
 
 def test_metadata_saved_by_a_spreadsheet_gives_the_same_strides(data, copy):

@@ -130,7 +130,7 @@ def test_fuse_does_what_the_library_does(stepup):
         ("fuse good.zip --output f.zip", "at least two"),
         ("fuse --primary good.zip --output f.zip", "incomplete"),
         ("fuse good.zip weak.zip --secondary-weight 0.2 --output f.zip", "mixed"),
-        ("fuse good.zip weak.zip --weights a,b --output f.zip", "'a,b' is not a valid"),
+        ("fuse good.zip weak.zip --weights a,b --output f.zip", "Invalid value for '--weights'"),
         ("fuse good.zip other.zip --output f.zip", "other.zip: was made for a different claim list"),
         ("score other.zip --truth truth.csv", "other.zip: was made for a different claim list"),
         ("score good.zip --truth truth.csv --by Speed", "no column 'Speed'"),

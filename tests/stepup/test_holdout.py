@@ -24,6 +24,7 @@ def test_a_local_competition_is_valid_true_and_free_of_leaks(data, tmp_path):
     assert set(enrolled.footwear) == {"P1"} and np.array_equal(enrolled.person, references.person)
     for name in ("truth.csv", "truth.txt"):
         assert np.array_equal(read_truth(made.root / name).labels, probed.person == probes.person)
+    assert (made.root / "SIMULATED.txt").exists()
     assert made.genuine / made.claims == pytest.approx(0.26, abs=0.01)
 
 

@@ -74,7 +74,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(data, finished, tmp_path, mo
 
 
 def test_other_results_are_not_replaced(data, finished, tmp_path):
-    with pytest.raises(InputError, match="other training data"):
+    with pytest.raises(InputError, match="other seed"):
         stepup.run(data, finished.system.parent, seed=1)
     (tmp_path / "submission.zip").touch()
     with pytest.raises(InputError, match="would replace"):

@@ -19,7 +19,7 @@ SETTINGS = {
     "lr_gamma": None,
     "weight_decay": 0.05,
     "strides_per_person": 4,
-    "augment": ("pose", "soles", "people"),
+    "augment": ("soles", "people"),
 }
 VIEWS = {
     "reference": {"kind": "minmax", "size": (32, 32, 24)},

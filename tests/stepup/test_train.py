@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import signal
@@ -13,6 +14,20 @@ from eval import InputError
 from stepup.training.learner import Learner
 
 SMALL = {"recipe": "compact", "epochs": 2, "batch_size": 16}
+OWN_RECIPE = """
+import stepup, torch
+from own_sizes import SIZE
+
+class Own(stepup.StrideModel):
+    def __init__(self, size):
+        super().__init__(size)
+        self.layer = torch.nn.Linear(128, 8)
+
+    def forward(self, strides):
+        return self.layer(strides.flatten(1)).relu()[:, None]
+
+RECIPE = stepup.Recipe("own", Own, stepup.View("minmax", SIZE), augment="soles")
+"""
 
 
 def same_weights(first, second):
@@ -76,6 +91,44 @@ def test_a_run_is_never_overwritten_or_changed(data, checkpoint, tmp_path):
             stepup.train(data, checkpoint.parent, resume=True, **change)
     with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another run"):
         stepup.train(data, tmp_path, **SMALL)
+
+
+def test_a_run_resumes_on_a_copy_of_its_data_but_not_on_other_data(data, copy, tmp_path):
+    stepup.train(data, tmp_path / "run", **SMALL, max_steps=1)
+    assert stepup.train(copy, tmp_path / "run", resume=True, max_steps=2).history[-1]["step"] == 2
+    first, second = (source.path for source in stepup.load_dataset(copy).training.sources[:2])
+    first.write_bytes(second.read_bytes())
+    with pytest.raises(InputError, match="other settings: data"):
+        stepup.train(copy, tmp_path / "run", resume=True)
+
+
+def test_a_users_model_is_checked_and_an_edit_to_it_is_noticed(data, tmp_path):
+    path = tmp_path / "own.py"
+    (tmp_path / "own_sizes.py").write_text("SIZE = [4, 4, 4]")
+    path.write_text(OWN_RECIPE)
+    best = stepup.train(data, tmp_path / "run", path, max_steps=1).best
+    assert stepup.load_checkpoint(best, path).recipe.augment == ("soles",)
+    for old, new, cause in (
+        ("relu", "sigmoid", "edited"),
+        ("128, 8", "128, 9", "does not fit"),
+        ("[:, None]", "", "shape"),
+    ):
+        path.write_text(OWN_RECIPE.replace(old, new))
+        with pytest.raises(InputError, match=cause):
+            stepup.load_checkpoint(best, path)
+    with pytest.raises(InputError, match="--recipe"):
+        stepup.load_checkpoint(best)
+
+
+def test_a_full_disk_leaves_a_run_that_resumes(data, checkpoint, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    stepup.train(data, tmp_path, **SMALL, max_steps=2)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
+        patch.setattr(os, "fsync", full)
+        stepup.train(data, tmp_path, resume=True)
+    assert same_weights(stepup.train(data, tmp_path, resume=True).last, checkpoint.with_name("last.pt"))
 
 
 def test_a_loss_that_turns_nan_leaves_the_last_good_checkpoint(data, tmp_path, monkeypatch):
