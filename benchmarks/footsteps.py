@@ -132,14 +132,18 @@ def stages(work: Path) -> None:
 
     def row(name: str, ours: float, plain: float, measure: str = "strides/s") -> None:
         gain = ours / plain if measure.endswith("/s") else plain / ours
-        print(f"| {name} | {ours:,.1f} {measure} | {plain:,.1f} | {gain:,.1f}x |", flush=True)
+        print(f"| {name} | {ours:,.1f} {measure} | {plain:,.1f} | {gain:,.2f}x |", flush=True)
 
     def rate(count: int, work: Callable[[], object], repeats: int = 1) -> float:
         """After one run to warm up."""
         finish = torch.cuda.synchronize if hardware.device.type == "cuda" else int
         work()
         finish()
-        return count * repeats / seconds(lambda: ([work() for _ in range(repeats)], finish()))
+        started = time.perf_counter()
+        for _ in range(repeats):
+            work()
+        finish()
+        return count * repeats / (time.perf_counter() - started)
 
     hardware, rng, reference = find_hardware(), np.random.default_rng(0), find_recipe("reference")
     strides = stepup.load_dataset(data_set(work, "small")).training
@@ -169,23 +173,19 @@ def stages(work: Path) -> None:
         loss(plain(batch[:count].float()), people[:count]).backward()
         optimiser.step()
 
-    def plain_embedding() -> None:
+    def plain_embedding(count: int) -> None:
         with torch.no_grad():
-            plain(batch[:8].float())
+            plain(batch[:count].float())
 
     stepped = rate(128, lambda: learner.step(batch, people, 1e-4))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     row(f"Reference step of 128 ({peak:.1f} GB), beside steps of 8", stepped, rate(8, partial(plain_step, 8), 3))
     plain_rate = 128 / seconds(partial(plain_step, 128))
     row("The same, beside a step of 128", stepped, plain_rate)
-    embedding = rate(8, plain_embedding, 3)
     separate = np.flatnonzero(strides.independent)[:64]
-    for name, rows in (("probes", separate), ("the cohort, whose strides overlap", np.arange(64))):
-        row(
-            f"Reference embedding of {name}",
-            rate(64, partial(embed_rows, learner.model, prepared, rows, hardware)),
-            embedding,
-        )
+    embedded = rate(64, partial(embed_rows, learner.model, prepared, separate, hardware))
+    row("Reference embedding, beside batches of 8", embedded, rate(8, partial(plain_embedding, 8), 3))
+    row("The same, beside a batch of 128", embedded, 128 / seconds(partial(plain_embedding, 128)))
 
     for name in ("compact", "temporal"):
         training = Training(find_recipe(name), strides.of_people([1, 2, 3, 4]), strides.of_people([5, 6]), hardware, 0)

@@ -82,9 +82,10 @@ class _Member:
         parts = []
         while count and not self.inflater.eof:
             packed = self.inflater.unconsumed_tail
-            if not packed:
-                packed = self.file.read(min(self.unread, max(1024, count // 8)))
-                self.unread -= len(packed)
+            # Enough to inflate `count` bytes in one go as a rule, which spares joining the parts.
+            fresh = self.file.read(min(self.unread, max(0, 1024 + count // 8 - len(packed))))
+            self.unread -= len(fresh)
+            packed += fresh
             parts.append(self.inflater.decompress(packed, count))
             count -= len(parts[-1])
             if not packed and not parts[-1]:

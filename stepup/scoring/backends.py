@@ -8,6 +8,7 @@ import torch
 from stepup.data.protocol import Claims
 
 COSINES_PER_PASS = 2**25
+COHORT_BLOCK = 4096
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -19,11 +20,17 @@ def cohort_statistics(
 ) -> np.ndarray:
     """(k, embedding, 2): the mean and deviation of the k highest cosines to the cohort, for all k in one pass."""
     others = torch.from_numpy(cohort).to(device)
+    # On a CPU, oneDNN on blocks that fit the cache is over twice as fast as a plain product.
+    one_dnn = others.is_cpu and torch.backends.mkldnn.is_available()
+    width = COHORT_BLOCK if one_dnn else len(cohort)
+    blocks = [block.to_mkldnn() if one_dnn else block for block in others.split(width)]
     statistics = []
     rows = max(1, min(len(embeddings), COSINES_PER_PASS // len(cohort)))
     cosines = others.new_empty(rows, len(cohort))
     for part in torch.from_numpy(embeddings).to(device).split(rows):
-        torch.mm(part, others.T, out=cosines[: len(part)])
+        left = part.to_mkldnn() if one_dnn else part
+        for block, columns in zip(blocks, cosines[: len(part)].split(width, 1), strict=True):
+            columns.copy_(torch.nn.functional.linear(left, block).to_dense())
         top = cosines[: len(part)].topk(min(max(top_k), len(cohort))).values.double()
         moments = [torch.std_mean(top[:, :k], 1, correction=0) for k in top_k]
         statistics.append(torch.stack([torch.stack([mean, deviation + 1e-6], 1) for deviation, mean in moments]))

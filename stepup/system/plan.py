@@ -12,7 +12,7 @@ from eval.errors import InputError
 from stepup.data.cache import Prepared
 from stepup.data.strides import Strides
 from stepup.hardware import Hardware
-from stepup.models.recipe import Recipe
+from stepup.models.recipe import Recipe, as_input
 from stepup.training.augment import augment
 from stepup.training.batches import Loader, fits
 from stepup.training.learner import Learner
@@ -76,7 +76,7 @@ def time_recipe(recipe: Recipe, strides: Strides, hardware: Hardware) -> tuple[f
             learner.step(augment(batch, recipe.augment, 0, people, slice(None)), people, recipe.lr).item()
         stepped = time.perf_counter()
         with torch.no_grad():
-            model.eval()(loader(rows)).sum().item()
+            model.eval()(as_input(loader(rows))).sum().item()
         timings.append([(stepped - started) * recipe.batch_size / size, (time.perf_counter() - stepped) / size])
     step, embedding = np.median(timings[1:], axis=0).tolist()
     return step if learner else 0.0, embedding

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from eval.errors import InputError
 from stepup.data.layout import FOOTSTEP_SHAPE
+from stepup.models.recipe import as_input
 
 ASPECT = FOOTSTEP_SHAPE[1] / FOOTSTEP_SHAPE[2]
 
@@ -66,5 +67,5 @@ def augment(strides: Tensor, names: Sequence[str], seed: int, owners: Tensor, sh
     along, across = ((torch.arange(side, device=owners.device) * 2 + 1) / side - 1 for side in strides.shape[3:])
     move = torch.cat(moves, 1).sum(1)
     grid = torch.stack([across + ASPECT * move[:, 0], along[:, None] + move[:, 1]], 3)
-    moved = functional.grid_sample(strides.flatten(1, 2), grid, align_corners=False).view_as(strides)
+    moved = functional.grid_sample(as_input(strides).flatten(1, 2), grid, align_corners=False).view_as(strides)
     return moved.mul_(reduce(torch.add, gains).exp_())

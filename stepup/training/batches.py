@@ -12,7 +12,7 @@ from stepup.data.cache import Prepared, footstep_bytes
 from stepup.data.strides import Strides
 from stepup.data.views import View
 from stepup.hardware import Hardware
-from stepup.models.recipe import Recipe, as_input
+from stepup.models.recipe import Recipe
 
 FOOTSTEPS_PER_COPY = 512
 
@@ -53,7 +53,7 @@ def fits(strides: Strides, view: View, hardware: Hardware) -> bool:
 
 
 class Loader:
-    """Strides by row: kept on the device when they fit, and read from the cache when they do not."""
+    """Strides by row, in their stored type: kept on the device if they fit, or else read from the cache."""
 
     def __init__(self, prepared: Prepared, hardware: Hardware, resident: bool | None = None) -> None:
         self.prepared, self.device = prepared, hardware.device
@@ -71,6 +71,6 @@ class Loader:
 
     def __call__(self, rows: np.ndarray) -> Tensor:
         if self.resident is None:
-            return as_input(to_device(self.prepared.take(self.prepared.strides.feet[rows]), self.device))
+            return to_device(self.prepared.take(self.prepared.strides.feet[rows]), self.device)
         places = to_device(self.places[rows].ravel(), self.device)
-        return as_input(self.resident.index_select(0, places).unflatten(0, (-1, 2)))
+        return self.resident.index_select(0, places).unflatten(0, (-1, 2))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from stepup.hardware import Hardware
-from stepup.models.recipe import Recipe
+from stepup.models.recipe import Recipe, as_input
 from stepup.training.objective import Objective
 
 # Strides of a heavy model whose activations a CPU keeps, in bfloat16; the rest are computed a second time.
@@ -27,7 +27,7 @@ class Learner:
 
     def _forward(self, model: nn.Module, strides: Tensor) -> Tensor:
         with self.hardware.autocast():
-            return model(strides).float()
+            return model(as_input(strides)).float()
 
     def _loss(self, mine: Tensor, people: Tensor) -> tuple[Tensor, Tensor]:
         """The loss of the global batch, and its gradient for this process's outputs."""

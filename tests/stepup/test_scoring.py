@@ -20,6 +20,7 @@ def scores(root, checkpoint, folder, **options):
 @pytest.mark.parametrize("cohort_size", [40, 5000])
 def test_every_score_follows_its_definition(monkeypatch, cohort_size):
     monkeypatch.setattr(backends, "COSINES_PER_PASS", 3 * cohort_size)
+    monkeypatch.setattr(backends, "COHORT_BLOCK", 1500)
     rng = np.random.default_rng(0)
     references, probes, cohort = (backends.unit(rng.normal(size=(n, 8)).astype("f")) for n in (5, 7, cohort_size))
     claims = Claims([np.array([0, 3]), np.array([1, 2, 4])], rng.permutation(7), rng.integers(2, size=7))
