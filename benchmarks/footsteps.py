@@ -199,7 +199,8 @@ def stages(work: Path) -> None:
 
 def main(work: Path, parts: list[str]) -> None:
     os.environ["STEPUP_CACHE"] = str(work / "cache")
-    for part in parts or [*SIZES, "epochs", "run", "stages"]:
+    # Stages go last, since a child process starts from its parent's peak memory.
+    for part in sorted(parts or [*SIZES, "epochs", "run", "stages"], key="stages".__eq__):
         if part == "stages":
             stages(work)
         elif part in SIZES:

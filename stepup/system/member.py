@@ -28,7 +28,7 @@ class Backend:
         return f"{whitening}, S-norm" if self.s_norm else whitening
 
 
-BACKENDS = tuple(Backend(shrinkage, norm) for shrinkage in (None, 1.0, 0.1, 0.01) for norm in (False, True))
+BACKENDS = tuple(Backend(shrinkage, norm) for shrinkage in (None, 1.0, 0.1, 0.01, 0.001) for norm in (False, True))
 
 
 @dataclass(frozen=True, eq=False)
