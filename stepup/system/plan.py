@@ -21,8 +21,9 @@ FOLDS = 4
 MOST_PEOPLE_IN_A_FOLD = 15
 # Points on a member's training curve.
 EPOCHS = 5
-# Past this many passes over the strides a member gains little, so time is better spent on another seed.
+# Past either of these a member mostly learns its training people's shoes, so time is better spent on another seed.
 MOST_PASSES = 40
+MOST_STEPS = 20_000
 MOST_SEEDS = 3
 # Shares of the training time; a recipe not named here gets 1.
 TIME_SHARES = {"compact": 2.0}
@@ -114,7 +115,7 @@ def plan_jobs(
             jobs += [Job(recipe.name, fold, seed, 0, 0.0, other) for fold in range(folds)]
             continue
         allowed = spare * share / sum(shares) + other
-        most = MOST_PASSES * training_strides / recipe.batch_size
+        most = min(MOST_STEPS, MOST_PASSES * training_strides / recipe.batch_size)
         seeds = int(np.clip(allowed // (most * step + other), 1, MOST_SEEDS))
         steps = min(most, (allowed / seeds - other) / step)
         jobs += [

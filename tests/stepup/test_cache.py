@@ -55,9 +55,10 @@ def test_the_relative_view_ignores_gain_place_side_and_noise(seed):
     raw = a_footstep(seed).astype(np.float32)
     raw[:, :2] = raw[:, -2:] = 0
     plain, noise = RELATIVE(Footstep(raw, False)).astype(int), np.random.default_rng(0).normal(0, 2, raw.shape)
-    for changed, right in ((raw * 0.37, False), (np.roll(raw, 2, 1), False), (raw[..., ::-1], True), (raw + 9, False)):
+    for changed, right in ((raw * 0.37, False), (np.roll(raw, 2, 1), False), (raw[..., ::-1], True)):
         assert np.abs(RELATIVE(Footstep(changed, right)) - plain).max() <= 1
-    assert np.abs(RELATIVE(Footstep(raw + noise, False)) - plain).mean() < 1
+    for noisy in (raw + 9, raw + noise, raw + 15 * (noise > 5)):
+        assert np.abs(RELATIVE(Footstep(noisy, False)) - plain).mean() < 0.3
     assert np.abs(RELATIVE(Footstep(a_footstep(seed + 9), False)) - plain).mean() > 2
 
 

@@ -83,6 +83,7 @@ def test_two_people_give_no_verdict(systems):
     assert fuse(systems(2, 2, people=2)[1]).provenance["validation"] is None
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 def test_the_logistic_fit_is_scikit_learns():
     rng = np.random.default_rng(0)
     labels = rng.random(500) < 0.2
