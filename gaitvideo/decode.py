@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -25,6 +26,8 @@ WINDOW_SECONDS = 10.0
 OVERLAP_SECONDS = 2.5
 # Playlists and scripts that name other files or addresses are left out.
 CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf,dv"
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 REENCODE = "Copy it again from its source, or re-encode it as H.264 in an .mp4 file"
 
 
@@ -60,9 +63,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
     require_file(path)
     try:
         # An absolute path cannot be taken for a protocol, as `take:1.mp4` would be.
-        with av.open(
-            str(path.absolute()), container_options={"format_whitelist": CONTAINERS}, metadata_errors="ignore"
-        ) as container:
+        with av.open(str(path.absolute()), container_options={"format_whitelist": CONTAINERS}, **ANY_TAGS) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError("holds no video that can be decoded", REENCODE, path)
             yield container

@@ -114,9 +114,8 @@ class Ensemble:
             note(f"Member {index + 1} of {len(jobs)}: {jobs[index].name}")
             fitted.append(self.fit(jobs[index]))
             # If the machine has slowed down, members not yet begun train less, and the saved plan says so.
-            slowness = max(1.0, (time.monotonic() - started) / sum(job.seconds for job in jobs[: index + 1]))
             rest, left = jobs[index + 1 :], deadline - time.monotonic() - plan.RESERVE / 3 * 60 * minutes
-            shorter = plan.fit_to_time(rest, left / slowness)
+            shorter = plan.revised(jobs, index + 1, time.monotonic() - started, left)
             if shorter != rest and not any((self.folder / "members" / job.name).exists() for job in rest):
                 jobs[index + 1 :] = shorter
                 self.save_plan(jobs, minutes)

@@ -97,6 +97,14 @@ def fit_to_time(jobs: Sequence[Job], seconds: float) -> list[Job]:
     return [_with_steps(job, job.steps * available / training) if job.steps else job for job in jobs]
 
 
+def revised(jobs: Sequence[Job], done: int, elapsed: float, left: float) -> list[Job]:
+    """The jobs after the first `done`, shortened if the machine has proved slower than planned."""
+    planned, whole = sum(job.seconds for job in jobs[:done]), sum(job.seconds for job in jobs)
+    # The first seconds say little about the rest, so the plan's own pace counts as if it had been seen too.
+    slowness = max(1.0, (elapsed + whole / 20) / (planned + whole / 20))
+    return fit_to_time(jobs[done:], left / slowness)
+
+
 def plan_jobs(
     recipes: Sequence[Recipe],
     timings: Sequence[tuple[float, float]],

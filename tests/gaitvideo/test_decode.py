@@ -81,6 +81,13 @@ def test_rotation_metadata_is_applied(tmp_path, assert_same_walk, turns, cosine,
     assert_same_walk(path)
 
 
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path, assert_same_walk):
+    path = encode(tmp_path / "a.mp4", film(WALK))
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9"))
+    assert_same_walk(path)
+
+
 def test_a_large_picture_agrees_with_a_small(tmp_path, assert_same_walk):
     write_video(tmp_path / "a.mp4", ((time, cv2.resize(grey, (1080, 720))) for time, grey in film(WALK)))
     assert_same_walk(tmp_path / "a.mp4", 0.95)

@@ -126,3 +126,11 @@ def test_a_plan_fits_its_time(seconds):
     assert 0.7 * seconds < sum(job.seconds for job in jobs) < seconds
     assert len({job.name for job in jobs}) == len(jobs)
     assert sum(job.seconds for job in plan.fit_to_time(jobs, seconds / 2)) <= seconds / 2
+
+
+def test_a_plan_is_cut_for_a_slow_machine_but_not_for_a_slow_first_second():
+    jobs = [plan.Job("profile", 0, 0, 0, 0, 2), *(plan.Job("compact", fold, 0, 10_000, 700, 5) for fold in range(4))]
+    assert plan.revised(jobs, 1, elapsed=8, left=3200) == jobs[1:]
+    assert 2 * sum(job.seconds for job in plan.revised(jobs, 2, elapsed=1414, left=1800)) == pytest.approx(
+        1800, rel=0.1
+    )
