@@ -66,7 +66,10 @@ def logistic(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.
     from sklearn.linear_model import LogisticRegression
 
     gallery, probes = _compact(gallery, probes)
-    return _log_odds(_fitted_scores(LogisticRegression(C=100, max_iter=1000), gallery, people, probes))
+    model = LogisticRegression(max_iter=1000)
+    # One penalty, under the name that scikit-learn gives it: `alpha` from version 1.10, `C` before.
+    model.set_params(**{"alpha": 0.01} if "alpha" in model.get_params() else {"C": 100})
+    return _log_odds(_fitted_scores(model, gallery, people, probes))
 
 
 def lda(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:

@@ -124,7 +124,7 @@ class Video:
             _refuse_oversize(stream.codec_context.width, stream.codec_context.height, self.path)
             stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
             if stream.codec_context.width > LONG_SIDE:
-                stream.thread_type = "AUTO"
+                stream.codec_context.thread_type = "AUTO"
                 stream.codec_context.thread_count = self._threads
             else:
                 stream.codec_context.thread_count = 1

@@ -18,7 +18,9 @@ def write_video(path: PathLike, pictures: Iterable[tuple[float, np.ndarray]], **
         stream.time_base = stream.codec_context.time_base = TICK
         for count, (time, picture) in enumerate(pictures):
             if not count:
-                stream.height, stream.width = (side - side % 2 for side in picture.shape[:2])
+                stream.codec_context.height, stream.codec_context.width = (
+                    side - side % 2 for side in picture.shape[:2]
+                )
             frame = av.VideoFrame.from_ndarray(picture, format="gray" if picture.ndim == 2 else "rgb24")
             frame.pts, frame.time_base = round(time / TICK), TICK
             container.mux(stream.encode(frame))
