@@ -2,7 +2,7 @@
 
     python benchmarks/footsteps.py WORK_FOLDER [stages] [small] [usual] [full] [epochs] [run]
 
-With no part named, all run; `run` alone takes an hour. It needs Linux or macOS, and 15 GB of disk.
+With no part named, all run; `run` alone takes an hour. It needs Linux or macOS, and 20 GB of disk.
 """
 
 import os
@@ -76,21 +76,22 @@ def commands(work: Path, size: str) -> None:
         ),
         ("fuse", ["fuse", *two, "--output", out / "a.zip"], "s.write_submission(out / 'b.zip', s.fuse(two))"),
         ("score", ["score", *two, "--truth", truth], "s.score(two, root / 'truth.csv')"),
+        (
+            "holdout, 100 claims",
+            ["holdout", *data, "--output-dir", out / "h1", "--claims", 100],
+            "stepup.holdout(root, out / 'h2', claims=100)",
+        ),
+        (
+            "simulate, 5 footsteps a trial",
+            ["simulate", "--output-dir", out / "s1", "--people", SIZES[size][0], "--footsteps", 5, "--test-people", 2],
+            f"stepup.simulate(out / 's2', {SIZES[size][0]}, footsteps=5, test_people=2)",
+        ),
+        (
+            "run, half a minute",
+            ["run", *data, "--output-dir", out / "r1", "--minutes", 0.5],
+            "stepup.run(root, out / 'r2', 0.5)",
+        ),
     ]
-    if size != "full":
-        people = SIZES[size][0]
-        jobs += [
-            (
-                "holdout, 100 claims",
-                ["holdout", *data, "--output-dir", out / "h1", "--claims", 100],
-                "stepup.holdout(root, out / 'h2', claims=100)",
-            ),
-            (
-                "simulate, 5 footsteps a trial",
-                ["simulate", "--output-dir", out / "s1", "--people", people, "--footsteps", 5, "--test-people", 2],
-                f"stepup.simulate(out / 's2', {people}, footsteps=5, test_people=2)",
-            ),
-        ]
     shutil.rmtree(out, ignore_errors=True)
     shutil.rmtree(work / "cache", ignore_errors=True)
     start = (
