@@ -20,6 +20,7 @@ from stepup.hardware import find_hardware
 from stepup.models import find_recipe
 from stepup.training.loop import Training
 
+torch.set_num_threads(1)  # As under torchrun: another count rounds otherwise, which can move a max pool.
 hardware, strides, found = find_hardware("cpu", float32=True), stepup.load_dataset(sys.argv[1]).training, {}
 reference = replace(find_recipe("reference"), view=stepup.View("minmax", (28, 28, 24)))
 for recipe in (reference, find_recipe("compact"), find_recipe("temporal")):
