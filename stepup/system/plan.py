@@ -61,6 +61,11 @@ def held_out_people(people: list[int], seed: int) -> list[list[int]]:
     return [sorted(people[row] for row in rng.permutation(rows)[:MOST_PEOPLE_IN_A_FOLD]) for _, rows in folds]
 
 
+def closing_seconds(held_out_claims: int) -> float:
+    """Time to keep for the choices, the estimate and the report, which grow with the held-out claims."""
+    return 2 + 1e-4 * held_out_claims
+
+
 def time_recipe(recipe: Recipe, strides: Strides, hardware: Hardware) -> tuple[float, float]:
     """Seconds for a training step, and for embedding one stride."""
     size = 8 if recipe.model.heavy and hardware.device.type == "cpu" else recipe.batch_size

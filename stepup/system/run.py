@@ -109,7 +109,7 @@ def run(
     references, probes = dataset.competition()
     with sole_writer(folder):
         jobs, minutes = ensemble.saved_plan(minutes) or ([], minutes or DEFAULT_MINUTES)
-        deadline = started + 60 * minutes
+        deadline = started + 60 * minutes - plan.closing_seconds(sum(len(one.claims.probe) for one in ensemble.trials))
         note(f"Running {', '.join(names)} on {len(dataset.training.people)} training people, in {minutes:g} minutes")
         prepare([dataset.training, references, probes], [recipe.view for recipe in chosen], num_workers)
         if not jobs:
