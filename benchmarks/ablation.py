@@ -13,9 +13,9 @@ from altered import write_with_shoes
 import stepup
 from eval import eer, subject_folds
 from stepup.data.strides import Strides
+from stepup.experiment.member import Backend, fit_member
 from stepup.hardware import find_hardware
 from stepup.models.compact import RECIPE
-from stepup.system.member import Backend, fit_member
 from stepup.training.loop import Training
 
 STEPS = 400

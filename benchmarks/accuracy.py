@@ -16,8 +16,8 @@ import stepup
 from stepup.data.archive import write_archive
 from stepup.data.layout import PROBE, REFERENCE
 from stepup.data.protocol import competition_claims, validation_trials
-from stepup.data.recordings import read_strides
-from stepup.scoring.backends import prototype_cosines
+from stepup.data.raw import read_strides
+from stepup.experiment.backends import prototype_cosines
 from submissions import read_submission, read_truth
 
 MINUTES = 5

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import ndimage
 
 import stepup
-from eval.tables import write_table
+from eval.support.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.layout import FOOTWEAR, TRIAL_ARCHIVE, TRIAL_TABLE
-from stepup.data.recordings import read_footsteps
+from stepup.data.raw import read_footsteps
 
 FLOORS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
     "gain x 0.6, and 22% from step to step": lambda stride, rng: stride * 0.6 * rng.lognormal(0, 0.22, (2, 1, 1, 1)),

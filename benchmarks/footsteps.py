@@ -58,7 +58,11 @@ def commands(work: Path, size: str) -> None:
     prepare = f"d = stepup.load_dataset(root); cache.prepare([d.training, *d.competition()], {views})"
     jobs = [
         ("check", ["check", *data], "stepup.check_dataset(root)"),
-        ("prepare what `run` needs", None, f"from stepup import models; from stepup.data import cache; {prepare}"),
+        (
+            "prepare what `run` needs",
+            None,
+            f"from stepup import models; from stepup.models import prepared as cache; {prepare}",
+        ),
         (
             "train compact, 200 steps",
             ["train", *data, "--recipe", "compact", "--max-steps", 200, "--output-dir", model.parent],
@@ -121,12 +125,12 @@ def stages(work: Path) -> None:
     from pytorch_metric_learning.losses import CircleLoss
 
     import stepup
-    from stepup.data.cache import Prepared, clear_cache, prepare
     from stepup.data.parallel import in_threads
+    from stepup.experiment.backends import cohort_statistics, unit
     from stepup.hardware import find_hardware
     from stepup.models import find_recipe
-    from stepup.scoring.backends import cohort_statistics, unit
-    from stepup.scoring.embed import embed_rows
+    from stepup.models.embed import embed_rows
+    from stepup.models.prepared import Prepared, clear_cache, prepare
     from stepup.training.batches import Loader
     from stepup.training.learner import Learner
     from stepup.training.loop import Training

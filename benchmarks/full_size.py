@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eval.tables import read_table, write_table
+from eval.support.tables import read_table, write_table
 from stepup.data.archive import write_archive
 from stepup.data.layout import FOOTWEAR, MARKER, PROBE, REFERENCE, SPEEDS, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
 from stepup.data.parallel import in_threads

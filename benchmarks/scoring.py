@@ -22,7 +22,7 @@ import numpy as np
 import eval
 import submissions
 from eval.arrays import Flags, Floats, Indices
-from eval.tables import write_table
+from eval.support.tables import write_table
 
 Row = tuple[str, str, str]
 

@@ -6,8 +6,8 @@ Rates are in percent. Pictures and pages are in `eval.plots` and `eval.report`, 
 from eval.bootstrap import Difference, intervals, mean_interval, paired_difference
 from eval.breakdown import breakdown
 from eval.classification import balanced_accuracy, classification_error, confusion_matrix, rank_k
-from eval.errors import InputError
 from eval.splits import gallery_probe_split, group_folds, require_disjoint, subject_folds
+from eval.support.errors import InputError
 from eval.thresholds import best_threshold, fit_threshold, threshold_at_fmr
 from eval.verification import (
     auc,

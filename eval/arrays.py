@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eval.arrays import Indices, as_vector, require_same_length
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 
 def _checked(true: ArrayLike, predicted: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:

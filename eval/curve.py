@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eval.arrays import Floats, as_labels, as_numbers, require_finite, require_same_length
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 Rates = tuple[Floats, Floats]
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from eval.arrays import Floats
 from eval.curve import Curve
-from eval.files import PathLike, atomic_write
+from eval.support.files import PathLike, atomic_write
 from eval.verification import eer, error_curve
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

@@ -9,9 +9,9 @@ from itertools import groupby
 
 from matplotlib.figure import Figure
 
-from eval.console import format_cell
-from eval.files import PathLike, write_text
 from eval.plots import render
+from eval.support.console import format_cell
+from eval.support.files import PathLike, write_text
 
 
 class Page:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from eval.arrays import Flags, Floats, Indices, as_vector, require_same_length
 from eval.curve import Curve, Rates
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 # More people or claims than this are dealt at random into this many groups, which vary just as they do.
 MAX_GROUPS = 1000

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eval.arrays import Flags, Indices, as_vector, require_same_length
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 Split = tuple[Indices, Indices]
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from eval.arrays import Floats
 from eval.curve import Curve
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 LEADERBOARD_FMR = 0.01
 METRIC_NAMES = {

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import cache_root, file_stamp, fingerprint, write_text
+from eval.support.errors import InputError
+from eval.support.files import cache_root, file_stamp, fingerprint, write_text
 from gaitvideo.clips import Clip
 from gaitvideo.settings import SIGNATURE_VERSION, Settings
 from gaitvideo.signature import NoWalkError, Signature

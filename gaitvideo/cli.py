@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import gaitvideo
-from eval.console import note, print_json, run_command, warn
-from eval.files import refuse_overwrite
+from eval.support.console import note, print_json, run_command, warn
+from eval.support.files import refuse_overwrite
 from gaitvideo.clips import Clip, input_files, read_clips
 from gaitvideo.settings import Settings
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eval.errors import InputError
-from eval.files import PathLike
-from eval.names import spelling_key, value_key
-from eval.tables import Table, parse_integer, read_table
+from eval.support.errors import InputError
+from eval.support.files import PathLike
+from eval.support.names import spelling_key, value_key
+from eval.support.tables import Table, parse_integer, read_table
 from gaitvideo.settings import Settings
 
 VIDEO_SUFFIXES = {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}

@@ -13,8 +13,8 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 
 MAX_PIXELS = 4096 * 3072
 SHORT_SIDE = 270

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from eval.errors import InputError
-from eval.files import PathLike, write_text
+from eval.support.errors import InputError
+from eval.support.files import PathLike, write_text
 from gaitvideo.clips import read_clips
 from gaitvideo.enrolment import enrol
 from gaitvideo.evaluation import Evaluation, evaluate

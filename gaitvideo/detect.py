@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from gaitvideo.foreground import Foreground, median_image
 from gaitvideo.settings import Settings
 

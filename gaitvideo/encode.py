@@ -6,7 +6,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from eval.files import PathLike, atomic_write
+from eval.support.files import PathLike, atomic_write
 
 TICK = Fraction(1, 3000)
 

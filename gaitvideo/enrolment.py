@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from eval.errors import InputError
-from eval.files import PathLike, refuse_overwrite
+from eval.support.errors import InputError
+from eval.support.files import PathLike, refuse_overwrite
 from gaitvideo.clips import MAX_CLIPS, Clip, Source, input_files, one_spelling, read_clips
 from gaitvideo.extract import extract_signatures
 from gaitvideo.gallery import Gallery, load_gallery, save_gallery

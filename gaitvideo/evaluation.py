@@ -17,9 +17,9 @@ from eval import (
     intervals,
     mean_interval,
 )
-from eval.console import progress
-from eval.files import PathLike, refuse_overwrite, write_text
-from eval.tables import write_table
+from eval.support.console import progress
+from eval.support.files import PathLike, refuse_overwrite, write_text
+from eval.support.tables import write_table
 from gaitvideo.classify import CLASSIFIERS
 from gaitvideo.clips import Clip, Source, input_files, read_clips
 from gaitvideo.extract import extract_signatures, small_arrays

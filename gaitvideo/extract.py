@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from eval.console import progress
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.console import progress
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from gaitvideo import cache
 from gaitvideo.clips import Clip
 from gaitvideo.decode import Video, require_file

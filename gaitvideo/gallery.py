@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import PathLike, atomic_write
+from eval.support.errors import InputError
+from eval.support.files import PathLike, atomic_write
 from gaitvideo.clips import MAX_CLIPS
 from gaitvideo.settings import SIGNATURE_VERSION, Settings
 from gaitvideo.signature import signature_size

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from gaitvideo.clips import Clip
 from gaitvideo.enrolment import require_same_settings
 from gaitvideo.extract import as_clip, extract_signatures

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from eval.console import progress
-from eval.errors import InputError
-from eval.files import PathLike, refuse_overwrite
+from eval.support.console import progress
+from eval.support.errors import InputError
+from eval.support.files import PathLike, refuse_overwrite
 from gaitvideo.clips import Clip, input_files
 from gaitvideo.decode import Video, require_file
 from gaitvideo.detect import make_detector

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from eval.console import note, print_table, warn
+from eval.support.console import note, print_table, warn
 from gaitvideo.evaluation import METRICS, Evaluation
 from gaitvideo.identification import Identification
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 from gaitvideo.settings import SignatureName
 
 # The share of the within-person variance that is added in every direction, since a few clips cannot estimate it.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eval import InputError, group_folds, require_disjoint, subject_folds
-from eval.names import value_key
+from eval.support.names import value_key
 from gaitvideo.clips import Clip
 
 SUBJECT_DISJOINT, CLOSED_SET = "subject-disjoint", "closed-set"

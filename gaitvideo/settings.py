@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 
 # Galleries hold signatures and not videos, so a released signature must keep its numbers: give a better one a new name.
 SIGNATURE_VERSION = 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 from gaitvideo.afh import ANGLE_BINS, average_flow_histogram
 from gaitvideo.body import SIZE, body_signature, unit
 from gaitvideo.clips import Clip

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from eval.console import progress
-from eval.files import PathLike
-from eval.tables import write_table
+from eval.support.console import progress
+from eval.support.files import PathLike
+from eval.support.tables import write_table
 from gaitvideo.encode import write_video
 
 SUBPIXEL_BITS = 4

@@ -10,30 +10,30 @@ if TYPE_CHECKING:
     from stepup.data.dataset import load_dataset as load_dataset
     from stepup.data.holdout import holdout as holdout
     from stepup.data.simulate import simulate as simulate
-    from stepup.data.views import View as View
+    from stepup.experiment.demo import demo as demo
+    from stepup.experiment.make import make_submissions as make_submissions
+    from stepup.experiment.run import run as run
+    from stepup.experiment.verifier import load_system as load_system
+    from stepup.models.checkpoint import load_checkpoint as load_checkpoint
     from stepup.models.recipe import FootModel as FootModel
     from stepup.models.recipe import Recipe as Recipe
     from stepup.models.recipe import StrideModel as StrideModel
-    from stepup.scoring.make import make_submissions as make_submissions
-    from stepup.system.demo import demo as demo
-    from stepup.system.run import run as run
-    from stepup.system.verifier import load_system as load_system
-    from stepup.training.checkpoint import load_checkpoint as load_checkpoint
+    from stepup.models.views import View as View
     from stepup.training.train import train as train
 
 _HOMES = {
     "FootModel": "models.recipe",
     "Recipe": "models.recipe",
     "StrideModel": "models.recipe",
-    "View": "data.views",
+    "View": "models.views",
     "check_dataset": "data.check",
-    "demo": "system.demo",
+    "demo": "experiment.demo",
     "holdout": "data.holdout",
-    "load_checkpoint": "training.checkpoint",
+    "load_checkpoint": "models.checkpoint",
     "load_dataset": "data.dataset",
-    "load_system": "system.verifier",
-    "make_submissions": "scoring.make",
-    "run": "system.run",
+    "load_system": "experiment.verifier",
+    "make_submissions": "experiment.make",
+    "run": "experiment.run",
     "simulate": "data.simulate",
     "train": "training.train",
 }

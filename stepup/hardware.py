@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 CPU_RESIDENT_BYTES = 2**29
 GPU_RESIDENT_SHARE = 0.6
@@ -64,6 +65,11 @@ class Hardware:
             torch.cuda.empty_cache()  # An earlier member's data would count as in use.
             return GPU_RESIDENT_SHARE * torch.cuda.mem_get_info(self.device)[0]
         return CPU_RESIDENT_BYTES
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
 def _device(name: str) -> torch.device:

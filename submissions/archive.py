@@ -5,8 +5,8 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from eval.errors import InputError
-from eval.tables import read_bytes
+from eval.support.errors import InputError
+from eval.support.tables import read_bytes
 
 SCORES, THRESHOLD = "scores.txt", "threshold.txt"
 MAX_ZIP_BYTES = 256 * 2**20

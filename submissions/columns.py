@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from eval.arrays import Floats
-from eval.errors import InputError
-from eval.files import PathLike
-from eval.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, header_width, parse_table
+from eval.support.errors import InputError
+from eval.support.files import PathLike
+from eval.support.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, header_width, parse_table
 
 # What is left where a number went missing or was remarked on. On the first line it must not pass for a header.
 SPOILT_VALUE = re.compile(r"[+-]?(nan|inf(inity)?|n/?a|null|none)|#[A-Z/0]+[!?]?|\S+ \d+[.,]\d+", re.IGNORECASE)

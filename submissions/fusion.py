@@ -9,8 +9,8 @@ import numpy as np
 
 from eval import eer, fit_threshold, paired_difference
 from eval.arrays import Floats
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from submissions.model import Submission, Validation, claim_faults
 from submissions.reading import load_submissions, short_names, upload_warnings
 from submissions.scales import RankScale, ZScale

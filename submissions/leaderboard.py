@@ -11,9 +11,9 @@ import eval
 from eval.arrays import Flags, Floats
 from eval.bootstrap import Estimate, estimate
 from eval.breakdown import breakdown
-from eval.errors import InputError
-from eval.files import PathLike, refuse_overwrite
 from eval.resampling import resampled_unit
+from eval.support.errors import InputError
+from eval.support.files import PathLike, refuse_overwrite
 from submissions.model import Submission, claim_faults
 from submissions.reading import load_submissions, short_names, upload_warnings
 from submissions.truth import Truth, read_truth

@@ -8,9 +8,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from eval.arrays import Flags, Floats, as_labels, as_numbers, as_vector, require_finite, require_same_length
-from eval.errors import InputError
-from eval.files import fingerprint
-from eval.names import value_key
+from eval.support.errors import InputError
+from eval.support.files import fingerprint
+from eval.support.names import value_key
 
 
 @dataclass(eq=False)

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import write_text
-from eval.tables import read_text
+from eval.support.errors import InputError
+from eval.support.files import write_text
+from eval.support.tables import read_text
 from submissions.model import Submission, Validation
 
 FORMAT = "stepup-gait submission"

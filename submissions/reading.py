@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eval.arrays import Floats, as_numbers
-from eval.errors import InputError
-from eval.files import PathLike
-from eval.tables import decode, parse_number
+from eval.support.errors import InputError
+from eval.support.files import PathLike
+from eval.support.tables import decode, parse_number
 from submissions.archive import SCORES, THRESHOLD, unpack
 from submissions.columns import claim_table, plain_numbers
 from submissions.model import Submission, claim_faults, range_faults

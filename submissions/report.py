@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from eval import breakdown, plots
-from eval.files import PathLike
 from eval.report import Page
+from eval.support.files import PathLike
 from submissions import summary
 from submissions.model import Submission
 from submissions.summary import Results

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eval.arrays import Flags
-from eval.errors import InputError
-from eval.files import PathLike
-from eval.names import value_key
-from eval.tables import Table, parse_flag, read_text
+from eval.support.errors import InputError
+from eval.support.files import PathLike
+from eval.support.names import value_key
+from eval.support.tables import Table, parse_flag, read_text
 from submissions.columns import claim_table
 from submissions.model import claims_fingerprint
 

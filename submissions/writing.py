@@ -3,8 +3,8 @@
 import zipfile
 from pathlib import Path
 
-from eval.errors import InputError
-from eval.files import PathLike, atomic_write
+from eval.support.errors import InputError
+from eval.support.files import PathLike, atomic_write
 from submissions.archive import SCORES, THRESHOLD
 from submissions.model import Submission, range_faults
 from submissions.provenance import save_provenance

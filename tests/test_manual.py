@@ -10,7 +10,7 @@ import pytest
 import stepup
 from gaitvideo.cli import app as gaitvideo_app
 from stepup.cli import app, main
-from stepup.system import demo, plan
+from stepup.experiment import demo, plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

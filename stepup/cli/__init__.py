@@ -2,7 +2,7 @@
 
 import typer
 
-from eval.console import run_command
+from eval.support.console import run_command
 from stepup.cli import check, data, fuse, run, score, train
 from stepup.cli.spaced import SpacedNumbers
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from eval.console import note, print_json, print_table
-from eval.errors import InputError
+from eval.support.console import note, print_json, print_table
+from eval.support.errors import InputError
 from stepup.cli.options import Json
 
 

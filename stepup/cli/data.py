@@ -63,8 +63,8 @@ def cache(
 
     Example: stepup cache --clear
     """
-    from eval.files import cache_root
-    from stepup.data.cache import cache_bytes, clear_cache
+    from eval.support.files import cache_root
+    from stepup.models.prepared import cache_bytes, clear_cache
 
     if clear:
         clear_cache()

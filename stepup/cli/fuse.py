@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from eval.console import print_json, print_table, warn
-from eval.errors import InputError
-from eval.files import refuse_overwrite
+from eval.support.console import print_json, print_table, warn
+from eval.support.errors import InputError
+from eval.support.files import refuse_overwrite
 from stepup.cli.options import Json, Threshold
 
 SECONDARY_WEIGHT = 0.115

@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
-from eval.console import print_json
+from eval.support.console import print_json
 
 
 def print_result(result: object) -> None:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import stepup
-from eval.console import print_table
+from eval.support.console import print_table
 from stepup.cli.options import DatasetRoot, Device, Json, OutputDir, Seed, Workers
 from stepup.cli.output import print_result
 
 if TYPE_CHECKING:
-    from stepup.system.run import RunResult
+    from stepup.experiment.run import RunResult
 
 
 def _show(result: "RunResult") -> None:

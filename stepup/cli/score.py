@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from eval.console import note, print_json, print_table, warn
+from eval.support.console import note, print_json, print_table, warn
 from stepup.cli.options import Json, Seed, Threshold
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 import stepup
-from eval.console import print_table
-from eval.errors import InputError
+from eval.support.console import print_table
+from eval.support.errors import InputError
 from stepup.cli.options import DatasetRoot, Device, Float32, Json, OutputDir, Threshold, Workers
 from stepup.cli.output import leads, print_result
 
@@ -86,7 +86,7 @@ def make_submissions(
 
     Example: stepup make-submissions --dataset-root data --checkpoint runs/compact/best.pt --output-dir zips
     """
-    from stepup.scoring.make import TOP_K
+    from stepup.experiment.make import TOP_K
 
     candidates = stepup.make_submissions(
         dataset_root,

@@ -18,8 +18,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from isal import isal_zlib
 
-from eval.errors import InputError
-from eval.files import atomic_write, file_stamp
+from eval.support.errors import InputError
+from eval.support.files import atomic_write, file_stamp
 
 STACKED = "arr_0"
 MAX_STACKED_FOOTSTEPS = 2_000

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from stepup.data.archive import RESTORE, Archive
 from stepup.data.dataset import Dataset, raise_first, survey
 from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE, person_folders

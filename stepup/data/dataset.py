@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from stepup.data.layout import PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial, find_trials
 from stepup.data.metadata import Footsteps, read_test_part, read_trial, some
 from stepup.data.strides import Source, Strides, pair_footsteps

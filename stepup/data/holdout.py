@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from eval import require_disjoint
-from eval.console import progress
-from eval.errors import InputError
-from eval.files import PathLike, write_text
-from eval.tables import write_table
+from eval.support.console import progress
+from eval.support.errors import InputError
+from eval.support.files import PathLike, write_text
+from eval.support.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.check import load_checked
 from stepup.data.dataset import Dataset
 from stepup.data.layout import MARKER, PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import draw_references, parse_people
-from stepup.data.recordings import read_strides
+from stepup.data.raw import read_strides
 from stepup.data.strides import Strides
 
 GENUINE_SHARE = 0.26

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 
 TRAINING = "1 - Training"
 FOOTWEAR = ("BF", "ST", "P1", "P2")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval.errors import InputError
-from eval.tables import Table, read_table
+from eval.support.errors import InputError
+from eval.support.tables import Table, read_table
 from stepup.data.layout import TRIAL_TABLE, TestPart, Trial
 
 IS_RIGHT = {"left": False, "l": False, "right": True, "r": True}

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from eval.console import progress
+from eval.support.console import progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

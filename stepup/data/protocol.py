@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import fingerprint
+from eval.support.errors import InputError
+from eval.support.files import fingerprint
 from stepup.data.metadata import some
 from stepup.data.strides import Strides
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from eval.errors import InputError
-from eval.files import PathLike, write_text
-from eval.tables import write_table
+from eval.support.errors import InputError
+from eval.support.files import PathLike, write_text
+from eval.support.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.dataset import load_dataset
 from stepup.data.holdout import CLAIMS, Competition, moved, new_folder, write_competition

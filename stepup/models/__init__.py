@@ -5,8 +5,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from stepup.models.recipe import Recipe
 
 BUILT_IN = ("reference", "compact", "temporal", "profile")

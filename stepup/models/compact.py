@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from stepup.data.views import View
 from stepup.models.layers import Neck, cell_timing, conv_block
 from stepup.models.recipe import FootModel, Recipe
+from stepup.models.views import View
 
 
 class CompactNet(FootModel):

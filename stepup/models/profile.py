@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from stepup.data.views import bells
 from stepup.models import compact
 from stepup.models.layers import cell_timing, unit_force
 from stepup.models.recipe import FootModel, Recipe
+from stepup.models.views import bells
 
 BLUR = 0.6
 

@@ -7,8 +7,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from eval.errors import InputError
-from stepup.data.views import View
+from eval.support.errors import InputError
+from stepup.models.views import View
 
 
 class StrideModel(nn.Module):

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eval.errors import InputError
-from stepup.data.views import View
+from eval.support.errors import InputError
 from stepup.models.recipe import FootModel, Recipe
+from stepup.models.views import View
 
 # Channels out, kernel, stride.
 BLOCKS = ((32, 5, 2), (64, 3, 1), (128, 3, 1), (256, 3, 2))

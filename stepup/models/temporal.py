@@ -5,10 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from stepup.data.views import View
 from stepup.models import compact
 from stepup.models.layers import BatchNorm, Neck, conv_block, unit_force
 from stepup.models.recipe import StrideModel
+from stepup.models.views import View
 
 CHANNELS = 96
 KERNELS = (1, 3, 7)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 from stepup.data.layout import FOOTSTEP_SHAPE
 from stepup.models.recipe import as_input
 

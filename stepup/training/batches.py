@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from eval.console import progress
-from stepup.data.cache import Prepared, footstep_bytes
+from eval.support.console import progress
 from stepup.data.strides import Strides
-from stepup.data.views import View
-from stepup.hardware import Hardware
+from stepup.hardware import Hardware, to_device
+from stepup.models.prepared import Prepared, footstep_bytes
 from stepup.models.recipe import Recipe
+from stepup.models.views import View
 
 FOOTSTEPS_PER_COPY = 512
 
@@ -41,11 +41,6 @@ class Sampler:
         # One stride from each equal slice of a person's strides, which are sorted by footwear.
         places = (np.arange(each) + rng.random((len(people), each))) / each
         return self.order[self.first[people] + (places * self.sizes[people]).astype(int)].T.ravel()[:size]
-
-
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    tensor = torch.from_numpy(array)
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
 def fits(strides: Strides, view: View, hardware: Hardware) -> bool:

@@ -11,19 +11,19 @@ import torch
 from torch import Tensor
 
 import eval as evaluation
-from eval.console import note, progress
-from eval.errors import InputError
-from eval.files import write_text
-from stepup.data.cache import Prepared, content_key, prepare
+from eval.support.console import note, progress
+from eval.support.errors import InputError
+from eval.support.files import write_text
 from stepup.data.protocol import validation_trials
 from stepup.data.strides import Strides
-from stepup.hardware import Hardware, memory_advice
+from stepup.experiment.backends import prototype_cosines
+from stepup.hardware import Hardware, memory_advice, to_device
+from stepup.models.checkpoint import Checkpoint
+from stepup.models.embed import embed_rows
+from stepup.models.prepared import Prepared, content_key, prepare
 from stepup.models.recipe import Recipe
-from stepup.scoring.backends import prototype_cosines
-from stepup.scoring.embed import embed_rows
 from stepup.training.augment import augment
-from stepup.training.batches import Loader, Sampler, to_device
-from stepup.training.checkpoint import Checkpoint
+from stepup.training.batches import Loader, Sampler
 from stepup.training.learner import Learner
 
 SAVE_EVERY_SECONDS = 60

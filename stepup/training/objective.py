@@ -4,7 +4,7 @@ import torch
 from pytorch_metric_learning import losses
 from torch import Tensor, nn
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 from stepup.models.recipe import Recipe
 
 MARGIN = 0.25

@@ -10,17 +10,17 @@ from typing import Any
 import psutil
 from filelock import FileLock, Timeout
 
-from eval.console import note
-from eval.errors import InputError
-from eval.files import PathLike
-from stepup.data.cache import footstep_bytes
+from eval.support.console import note
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from stepup.data.dataset import load_dataset
 from stepup.data.metadata import some
 from stepup.data.protocol import parse_people, split_people
 from stepup.hardware import find_hardware, out_of_memory
 from stepup.models import RecipeLike, find_recipe
+from stepup.models.checkpoint import Checkpoint, load_checkpoint
+from stepup.models.prepared import footstep_bytes
 from stepup.models.recipe import Recipe
-from stepup.training.checkpoint import Checkpoint, load_checkpoint
 from stepup.training.loop import Training
 
 DEFAULT_SEED = 1337

@@ -1,7 +1,7 @@
 import pytest
 
 from eval import InputError
-from eval.files import atomic_write, file_stamp, fingerprint, refuse_overwrite, write_text
+from eval.support.files import atomic_write, file_stamp, fingerprint, refuse_overwrite, write_text
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_no_litter(tmp_path):

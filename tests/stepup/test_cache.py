@@ -13,8 +13,9 @@ import torch
 
 import stepup
 from eval import InputError
-from stepup.data import cache, walkers
+from stepup.data import walkers
 from stepup.data.footstep import Footstep
+from stepup.models import prepared as cache
 
 RELATIVE = stepup.View("relative", (16, 24, 12))
 
@@ -116,7 +117,7 @@ def test_clearing_removes_only_our_files(data, own_cache, cli):
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
 def test_preparation_that_was_stopped_goes_on(data, own_cache, name):
     view = stepup.View("minmax", (8, 8, 8))
-    code = "from stepup import View, load_dataset; from stepup.data.cache import prepare; "
+    code = "from stepup import View, load_dataset; from stepup.models.prepared import prepare; "
     code += f"prepare([load_dataset({str(data)!r}).training], [{view}])"
     child = subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL)
     while not any(own_cache.rglob("*.bin")) and child.poll() is None:

@@ -8,9 +8,9 @@ import pytest
 
 import stepup
 from eval import InputError
-from stepup.data.cache import Prepared
-from stepup.data.recordings import read_strides
+from stepup.data.raw import read_strides
 from stepup.data.strides import pair_footsteps
+from stepup.models.prepared import Prepared
 
 VIEW = stepup.View("relative", (4, 8, 4))
 

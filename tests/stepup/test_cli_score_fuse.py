@@ -8,7 +8,7 @@ import pytest
 
 import eval
 import submissions
-from eval.tables import write_table
+from eval.support.tables import write_table
 from stepup.cli import main
 from submissions import Submission, Validation, read_submission, write_submission
 

@@ -4,7 +4,7 @@ import pytest
 import stepup
 from eval import InputError
 from stepup.data.protocol import parse_people, split_people, validation_trials
-from stepup.data.recordings import read_strides
+from stepup.data.raw import read_strides
 from submissions import read_truth
 
 

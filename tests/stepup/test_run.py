@@ -6,10 +6,10 @@ import pytest
 import stepup
 from eval import InputError, eer, leaderboard_metrics
 from stepup.data.protocol import Claims, validation_trials
-from stepup.system import ensemble, plan
-from stepup.system.choice import Fold, choices_without
-from stepup.system.member import BACKENDS
-from stepup.system.other_probes import margins_from_batch
+from stepup.experiment import ensemble, plan
+from stepup.experiment.choice import Fold, choices_without
+from stepup.experiment.member import BACKENDS
+from stepup.experiment.other_probes import margins_from_batch
 from submissions import check_submission, read_submission, read_truth
 
 

@@ -7,8 +7,9 @@ import torch
 import stepup
 from eval import InputError, eer, fit_threshold
 from stepup.data.protocol import Claims
-from stepup.scoring import backends, embed
-from stepup.scoring.whitening import fit_whitening
+from stepup.experiment import backends
+from stepup.experiment.whitening import fit_whitening
+from stepup.models import embed
 from submissions import check_submission, read_submission, read_truth
 
 

@@ -8,7 +8,7 @@ import stepup
 from stepup.data.footstep import Footstep
 from stepup.hardware import find_hardware
 from stepup.models import find_recipe
-from stepup.scoring.embed import embed_arrays
+from stepup.models.embed import embed_arrays
 
 SETTINGS = {
     "loss": "circle",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from eval import InputError
-from eval.tables import MAX_ROWS
+from eval.support.tables import MAX_ROWS
 from submissions import check_submission, read_submission
 from submissions.archive import MAX_ZIP_BYTES
 

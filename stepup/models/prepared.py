@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from eval.console import note
-from eval.errors import InputError
-from eval.files import atomic_write, cache_root, file_stamp, fingerprint
+from eval.support.console import note
+from eval.support.errors import InputError
+from eval.support.files import atomic_write, cache_root, file_stamp, fingerprint
 from stepup.data.archive import RESTORE
 from stepup.data.footstep import Footstep
 from stepup.data.parallel import in_threads
-from stepup.data.recordings import read_footsteps
+from stepup.data.raw import read_footsteps
 from stepup.data.strides import Source, Strides
-from stepup.data.views import VERSION, View
+from stepup.models.views import VERSION, View
 
 SECTIONS = ("footsteps", "embeddings")
 TAIL_BYTES = 8192

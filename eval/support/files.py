@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -10,20 +10,20 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from eval.errors import InputError
-from eval.files import PathLike
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from stepup.data.footstep import Footstep
 from stepup.data.layout import STRIDE_SHAPE
 from stepup.data.metadata import some
 from stepup.data.protocol import Claims
+from stepup.experiment.backends import real_to_score
+from stepup.experiment.choice import Choice
+from stepup.experiment.member import Backend, Member
+from stepup.experiment.whitening import Whitening
 from stepup.hardware import Hardware, find_hardware
 from stepup.models import RecipeLike, find_recipe
-from stepup.scoring.backends import real_to_score
-from stepup.scoring.embed import embed_arrays
-from stepup.scoring.whitening import Whitening
-from stepup.system.choice import Choice
-from stepup.system.member import Backend, Member
-from stepup.training.checkpoint import describe_model, load_tensors, restore_model, save_tensors
+from stepup.models.checkpoint import describe_model, load_tensors, restore_model, save_tensors
+from stepup.models.embed import embed_arrays
 
 # Scores are margins over the fitted threshold, mapped into (0, 1), so the threshold always lands here.
 THRESHOLD = 0.5

@@ -12,10 +12,10 @@ from eval import paired_difference, plots
 from eval.report import Page
 from stepup.data.dataset import Dataset
 from stepup.data.layout import MARKER
-from stepup.system.choice import Choice, Fold
-from stepup.system.ensemble import Fitted
-from stepup.system.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, pooled
-from stepup.system.verifier import THRESHOLD
+from stepup.experiment.choice import Choice, Fold
+from stepup.experiment.ensemble import Fitted
+from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, pooled
+from stepup.experiment.verifier import THRESHOLD
 from submissions import Validation
 
 COLUMNS = {"eer": "EER %", "fnmr@fmr1": "FNMR at 1% FMR", "bac": "Balanced accuracy %"}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from stepup.data.protocol import Claims
-from stepup.scoring.backends import by_enrolment
+from stepup.experiment.backends import by_enrolment
 
 # A probe joins the references when it passes the threshold by this many spreads of the scores.
 CONFIDENT_MARGIN = 0.5

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from eval.errors import InputError
-from eval.files import PathLike, write_text
+from eval.support.errors import InputError
+from eval.support.files import PathLike, write_text
 
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_ROWS = 10**7

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from eval import intervals, leaderboard_metrics
-from eval.files import fingerprint
-from stepup.scoring.backends import real_to_score
-from stepup.system.choice import Fold, choices_without
-from stepup.system.verifier import THRESHOLD
+from eval.support.files import fingerprint
+from stepup.experiment.backends import real_to_score
+from stepup.experiment.choice import Fold, choices_without
+from stepup.experiment.verifier import THRESHOLD
 from submissions import Validation
 
 FUSION = "fusion"

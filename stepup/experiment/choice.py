@@ -7,7 +7,7 @@ import numpy as np
 
 from eval import fit_threshold, min_cllr
 from stepup.data.protocol import Trials
-from stepup.system.member import BACKENDS, Backend
+from stepup.experiment.member import BACKENDS, Backend
 from submissions.weights import fit_weights
 
 

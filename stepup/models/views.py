@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 from stepup.data.footstep import Footstep
 
 # Part of every cache key: raise it when a view's arithmetic changes.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from stepup.scoring.backends import unit
+from stepup.experiment.backends import unit
 
 COMPONENTS = 256
 

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from eval.errors import InputError
-from eval.files import PathLike, atomic_write
-from stepup.data.views import View
+from eval.support.errors import InputError
+from eval.support.files import PathLike, atomic_write
 from stepup.models import BUILT_IN, RecipeLike, find_recipe
 from stepup.models.recipe import Recipe, StrideModel, sample_output
+from stepup.models.views import View
 
 FORMAT_VERSION = 1
 MAX_BYTES = 4 * 2**30

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from eval.tables import parse_integer
+from eval.support.tables import parse_integer
 
 
 def spelling_key(text: str) -> str:

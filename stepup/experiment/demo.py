@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eval import leaderboard_metrics
-from eval.console import note
-from eval.files import PathLike
+from eval.support.console import note
+from eval.support.files import PathLike
 from stepup.data.layout import MARKER
 from stepup.data.simulate import simulate
-from stepup.system.run import RunResult, run
+from stepup.experiment.run import RunResult, run
 from submissions import read_submission, read_truth
 
 

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from eval import eer, fit_threshold
-from eval.console import note, warn
-from eval.errors import InputError
-from eval.files import PathLike
-from stepup.data.cache import prepare
+from eval.support.console import note, warn
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from stepup.data.dataset import load_dataset
 from stepup.data.metadata import some
 from stepup.data.protocol import competition_claims, validation_trials
 from stepup.data.strides import Strides
+from stepup.experiment.backends import candidate_scores
 from stepup.hardware import find_hardware
 from stepup.models import RecipeLike
-from stepup.scoring.backends import candidate_scores
-from stepup.scoring.embed import BATCH_SIZE, embed_blocks
-from stepup.training.checkpoint import load_checkpoint, weights_key
+from stepup.models.checkpoint import load_checkpoint, weights_key
+from stepup.models.embed import BATCH_SIZE, embed_blocks
+from stepup.models.prepared import prepare
 from submissions import Submission, Validation, claims_fingerprint, write_submission
 
 TOP_K = (100, 200, 400)

@@ -9,19 +9,19 @@ from pathlib import Path
 
 import numpy as np
 
-from eval.console import note
-from eval.errors import InputError
-from eval.files import fingerprint, write_text
-from eval.tables import read_text
-from stepup.data.cache import content_key
+from eval.support.console import note
+from eval.support.errors import InputError
+from eval.support.files import fingerprint, write_text
+from eval.support.tables import read_text
 from stepup.data.dataset import Dataset
 from stepup.data.protocol import validation_trials
+from stepup.experiment import plan
+from stepup.experiment.choice import Fold
+from stepup.experiment.member import BACKENDS, WHITENING_STRIDES, Member, fit_member
 from stepup.hardware import Hardware, memory_advice
+from stepup.models.checkpoint import describe_recipe, load_checkpoint
+from stepup.models.prepared import content_key
 from stepup.models.recipe import Recipe
-from stepup.system import plan
-from stepup.system.choice import Fold
-from stepup.system.member import BACKENDS, WHITENING_STRIDES, Member, fit_member
-from stepup.training.checkpoint import describe_recipe, load_checkpoint
 from stepup.training.loop import Training
 
 PLAN_VERSION = 1

@@ -6,11 +6,11 @@ import numpy as np
 
 from stepup.data.protocol import Claims
 from stepup.data.strides import Strides
+from stepup.experiment.backends import cohort_statistics, prototype_cosines, prototypes, s_norm, unit
+from stepup.experiment.whitening import Whitening, fit_whitening
 from stepup.hardware import Hardware
+from stepup.models.embed import embed_blocks
 from stepup.models.recipe import Recipe, StrideModel, sample_output
-from stepup.scoring.backends import cohort_statistics, prototype_cosines, prototypes, s_norm, unit
-from stepup.scoring.embed import embed_blocks
-from stepup.scoring.whitening import Whitening, fit_whitening
 
 WHITENING_STRIDES = 6000
 COHORT_STRIDES = 1000

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from eval import subject_folds
-from eval.errors import InputError
-from stepup.data.cache import Prepared
+from eval.support.errors import InputError
 from stepup.data.strides import Strides
 from stepup.hardware import Hardware
+from stepup.models.prepared import Prepared
 from stepup.models.recipe import Recipe, as_input
 from stepup.training.augment import augment
 from stepup.training.batches import Loader, fits

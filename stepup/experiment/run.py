@@ -9,23 +9,23 @@ from pathlib import Path
 import numpy as np
 
 from eval import fit_threshold
-from eval.console import note, warn
-from eval.errors import InputError
-from eval.files import PathLike
-from stepup.data.cache import prepare
+from eval.support.console import note, warn
+from eval.support.errors import InputError
+from eval.support.files import PathLike
 from stepup.data.check import load_checked
 from stepup.data.protocol import Claims, competition_claims
+from stepup.experiment import plan
+from stepup.experiment.backends import real_to_score
+from stepup.experiment.choice import Choice, Fold, choices_without, choose
+from stepup.experiment.ensemble import Ensemble, Fitted
+from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, held_out_margins
+from stepup.experiment.other_probes import margins_from_batch
+from stepup.experiment.report import write_report
+from stepup.experiment.verifier import THRESHOLD, System
 from stepup.hardware import Hardware, find_hardware
 from stepup.models import RecipeLike, find_recipe
+from stepup.models.prepared import prepare
 from stepup.models.recipe import Recipe
-from stepup.scoring.backends import real_to_score
-from stepup.system import plan
-from stepup.system.choice import Choice, Fold, choices_without, choose
-from stepup.system.ensemble import Ensemble, Fitted
-from stepup.system.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, held_out_margins
-from stepup.system.other_probes import margins_from_batch
-from stepup.system.report import write_report
-from stepup.system.verifier import THRESHOLD, System
 from stepup.training.train import DEFAULT_SEED, sole_writer
 from submissions import Submission, claims_fingerprint, write_submission
 

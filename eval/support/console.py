@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from eval.errors import InputError
+from eval.support.errors import InputError
 
 LOG_EVERY_SECONDS = 20
 

@@ -7,15 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from eval.console import progress
-from eval.files import atomic_write, cache_root, fingerprint
-from stepup.data.cache import Prepared, strides_key
+from eval.support.console import progress
+from eval.support.files import atomic_write, cache_root, fingerprint
 from stepup.data.strides import Strides
-from stepup.data.views import VERSION, View
-from stepup.hardware import Hardware, memory_advice
+from stepup.hardware import Hardware, memory_advice, to_device
+from stepup.models.checkpoint import weights_key
+from stepup.models.prepared import Prepared, strides_key
 from stepup.models.recipe import FootModel, StrideModel, as_input, sample_output, to_embedding
-from stepup.training.batches import to_device
-from stepup.training.checkpoint import weights_key
+from stepup.models.views import VERSION, View
 
 BATCH_SIZE = 128
 # Embeddings are saved this many at a time, so a kill loses little.

@@ -1,1 +1,0 @@
-"""From checkpoints to embeddings, claim scores and zips."""

@@ -1,1 +1,0 @@
-"""`run`: several members, their back ends and their fusion, fitted as one system."""
