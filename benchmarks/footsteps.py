@@ -55,13 +55,13 @@ def commands(work: Path, size: str) -> None:
     data, model, zips = ["--dataset-root", root], out / "command" / "best.pt", out / "zips"
     two, truth = [zips / "prototype.zip", zips / "nearest.zip"], root / "truth.csv"
     views = "[models.find_recipe(name).view for name in ('compact', 'temporal')]"
-    prepare = f"d = stepup.load_dataset(root); cache.prepare([d.training, *d.competition()], {views})"
+    prepare = f"d = stepup.load_dataset(root); prepared.prepare([d.training, *d.competition()], {views})"
     jobs = [
         ("check", ["check", *data], "stepup.check_dataset(root)"),
         (
             "prepare what `run` needs",
             None,
-            f"from stepup import models; from stepup.models import prepared as cache; {prepare}",
+            f"from stepup import models; from stepup.models import prepared; {prepare}",
         ),
         (
             "train compact, 200 steps",
@@ -125,12 +125,13 @@ def stages(work: Path) -> None:
     from pytorch_metric_learning.losses import CircleLoss
 
     import stepup
+    from eval.support.cache import clear_cache
     from stepup.data.parallel import in_threads
     from stepup.experiment.backends import cohort_statistics, unit
     from stepup.hardware import find_hardware
     from stepup.models import find_recipe
     from stepup.models.embed import embed_rows
-    from stepup.models.prepared import Prepared, clear_cache, prepare
+    from stepup.models.prepared import Prepared, prepare
     from stepup.training.batches import Loader
     from stepup.training.learner import Learner
     from stepup.training.loop import Training

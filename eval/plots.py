@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from eval.arrays import Floats
 from eval.curve import Curve
 from eval.support.files import PathLike, atomic_write
+from eval.support.kinds import Kind, marked
 from eval.verification import eer, error_curve
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,6 +26,8 @@ GREY = "#8a919c"
 DET_TICKS = (0.01, 0.1, 1, 5, 20, 50, 80, 95)
 MAX_LABEL_CHARACTERS = 40
 MAX_NUMBERED_CLASSES = 25
+FIGURE_MARK = "stepup-gait figure"
+FIGURE = Kind("figure", (".png", ".pdf", ".svg"), marked(FIGURE_MARK.encode()))
 
 Systems = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
@@ -54,14 +57,21 @@ def new_figure(width: float = 5.2, height: float = 4.2, rows: int = 1, columns: 
 
 def render(figure: Figure, stream: Any, kind: str) -> None:
     """Write a figure as `png`, `svg` or `pdf`, the same bytes each time."""
-    undated: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    metadata: dict[str, Any] = {
+        "png": {"Software": FIGURE_MARK},
+        "svg": {"Creator": FIGURE_MARK, "Date": None},
+        "pdf": {"Creator": FIGURE_MARK, "CreationDate": None},
+    }
     with rc_context({"svg.hashsalt": "eval", "pdf.fonttype": 42}):
-        figure.savefig(stream, format=kind, dpi=200, metadata=undated.get(kind))
+        figure.savefig(stream, format=kind, dpi=200, metadata=metadata.get(kind))
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
-    with atomic_write(path) as stream:
-        render(figure, stream, Path(path).suffix.lstrip(".").lower())
+    """Save in the format that the suffix names. Only an earlier figure saved by this function is replaced."""
+    suffix = Path(path).suffix.lower()
+    # Matplotlib's other formats, such as JPEG, have no room for the mark.
+    with atomic_write(path, FIGURE if suffix in FIGURE.suffixes else Kind("figure", (suffix,))) as stream:
+        render(figure, stream, suffix.lstrip("."))
 
 
 def _short(name: object) -> str:

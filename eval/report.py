@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
@@ -12,13 +13,29 @@ from matplotlib.figure import Figure
 from eval.plots import render
 from eval.support.console import format_cell
 from eval.support.files import PathLike, write_text
+from eval.support.kinds import Kind, marked
+
+# Release 0.1 did not mark its pages, so those are known by how they begin.
+UNMARKED_PAGE = rb'\A<!doctype html>[^\n]*\n<meta name="viewport"[^\n]*\n<title>[^\n]*\n<style>body . max-width: 1060px'
+
+
+def _mark(name: str) -> str:
+    return f'<meta name="generator" content="stepup-gait {escape(name)}">'
+
+
+def page_kind(name: str) -> Kind:
+    """The kind of the pages made by `Page(title, name)`."""
+    return Kind(name, (".html", ".htm"), marked(re.escape(_mark(name)).encode() + b"|" + UNMARKED_PAGE))
 
 
 class Page:
-    """Add parts in reading order, then `save`. Figures that follow each other sit side by side."""
+    """Add parts in reading order, then `save`. Figures that follow each other sit side by side.
 
-    def __init__(self, title: str) -> None:
-        self.title = title
+    Saving replaces only an earlier page of the same `kind`.
+    """
+
+    def __init__(self, title: str, kind: str = "page") -> None:
+        self.title, self.kind = title, kind
         self._parts: list[str] = []
 
     def heading(self, text: str) -> None:
@@ -57,6 +74,7 @@ class Page:
             [
                 '<!doctype html><html lang="en"><head><meta charset="utf-8">',
                 '<meta name="viewport" content="width=device-width, initial-scale=1">',
+                _mark(self.kind),
                 f"<title>{escape(self.title)}</title>",
                 f"<style>{files('eval').joinpath('report.css').read_text('utf-8')}</style></head>",
                 f"<body><h1>{escape(self.title)}</h1>",
@@ -66,7 +84,7 @@ class Page:
         )
 
     def save(self, path: PathLike) -> None:
-        write_text(path, self.html())
+        write_text(path, self.html(), page_kind(self.kind))
 
 
 def _cell(cell: object) -> str:

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
+from eval.support.cache import ENTRY, cache_root, content_digest
 from eval.support.errors import InputError
-from eval.support.files import cache_root, file_stamp, fingerprint, write_text
+from eval.support.files import fingerprint, write_text
 from gaitvideo.clips import Clip
 from gaitvideo.settings import SIGNATURE_VERSION, Settings
 from gaitvideo.signature import NoWalkError, Signature
 
 
 def entry_for(clip: Clip, settings: Settings) -> Path:
-    stamps = [file_stamp(path) for path in (clip.file, settings.weights) if path is not None]
+    stamps = [content_digest(path) for path in (clip.file, settings.weights) if path is not None]
     key = fingerprint(SIGNATURE_VERSION, stamps, int(clip.first_frame), int(clip.last_frame or 0), asdict(settings))
     return cache_root() / "video" / f"{key}.json"
 
@@ -41,4 +42,4 @@ def save(entry: Path, outcome: Signature | NoWalkError) -> None:
         fields = asdict(outcome) | {"vector": base64.b64encode(outcome.vector.astype("<f4").tobytes()).decode()}
     # A full or read-only cache costs time on the next run, and nothing else.
     with suppress(InputError):
-        write_text(entry, json.dumps([fingerprint(fields), fields]))
+        write_text(entry, json.dumps([fingerprint(fields), fields]), ENTRY)

@@ -7,13 +7,15 @@ import av
 import numpy as np
 
 from eval.support.files import PathLike, atomic_write
+from eval.support.kinds import Kind
 
 TICK = Fraction(1, 3000)
+VIDEO = Kind("video from gaitvideo", (".mp4",))
 
 
 def write_video(path: PathLike, pictures: Iterable[tuple[float, np.ndarray]], **x264: str) -> None:
     """Stream (seconds, grey or RGB picture) pairs into an .mp4 file. `x264` overrides the encoder's options."""
-    with atomic_write(path) as file, av.open(file, "w", format="mp4") as container:
+    with atomic_write(path, VIDEO) as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", options={"preset": "ultrafast", "crf": "20", "threads": "1"} | x264)
         stream.time_base = stream.codec_context.time_base = TICK
         for count, (time, picture) in enumerate(pictures):

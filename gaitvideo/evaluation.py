@@ -19,6 +19,7 @@ from eval import (
 )
 from eval.support.console import progress
 from eval.support.files import PathLike, refuse_overwrite, write_text
+from eval.support.kinds import Kind
 from eval.support.tables import write_table
 from gaitvideo.classify import CLASSIFIERS
 from gaitvideo.clips import Clip, Source, input_files, read_clips
@@ -29,6 +30,7 @@ from gaitvideo.settings import Settings
 from gaitvideo.signature import Signature, signature_size
 
 NOBODY = ""
+SAVED_SCORES = Kind("file of saved scores", (".txt", ".csv"))
 METRICS = {"error": "Error", "bac": "Balanced accuracy", "eer": "EER", "fnmr@fmr1": "FNMR at 1% FMR"}
 
 
@@ -112,7 +114,7 @@ class Evaluation:
             # Stretched to the [0, 1] that a submission must keep to; the order, and so the EER, is unchanged.
             scores = (result.scores - result.scores.min()) / (np.ptp(result.scores) or 1)
             lines = "".join(f"{score!r}\n" for score in scores.tolist())
-            write_text(Path(folder, result.protocol, f"{result.classifier}.txt"), lines)
+            write_text(Path(folder, result.protocol, f"{result.classifier}.txt"), lines, SAVED_SCORES)
         for protocol, result in {result.protocol: result for result in self.results}.items():
             clips = [self.clips[index] for index in result.claim_clips]
             truth = {
@@ -124,7 +126,7 @@ class Evaluation:
             }
             if self.split_by is not None:
                 truth["group"] = [clip.column(self.split_by) for clip in clips]
-            write_table(Path(folder, protocol, "truth.csv"), truth)
+            write_table(Path(folder, protocol, "truth.csv"), truth, SAVED_SCORES)
 
     def save_report(self, path: PathLike) -> None:
         from gaitvideo.report import evaluation_page

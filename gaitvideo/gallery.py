@@ -12,6 +12,7 @@ import numpy as np
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike, atomic_write
+from eval.support.kinds import Kind, marked
 from gaitvideo.clips import MAX_CLIPS
 from gaitvideo.settings import SIGNATURE_VERSION, Settings
 from gaitvideo.signature import signature_size
@@ -19,6 +20,7 @@ from gaitvideo.signature import signature_size
 FORMAT, VERSION = "gaitvideo-gallery", 1
 HEADER, SIGNATURES = "gallery.json", "signatures.f32"
 MAX_HEADER_BYTES = 32 * 2**20
+GALLERY = Kind("video gallery", (".gallery", ".zip"), marked(rb"\APK.*" + FORMAT.encode()))
 RESTORE = "Restore it from a backup, or enrol into a new file"
 
 
@@ -48,7 +50,7 @@ def save_gallery(gallery: Gallery, path: PathLike) -> None:
         "threshold": gallery.threshold,
         "clips": [{"subject": a, "source": b} for a, b in zip(gallery.subjects, gallery.sources, strict=True)],
     }
-    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with atomic_write(path, GALLERY) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
         archive.writestr(zipfile.ZipInfo(SIGNATURES), gallery.vectors.astype("<f4").tobytes())
 

@@ -37,7 +37,7 @@ def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
 
 def evaluation_page(evaluation: Evaluation) -> Page:
     settings, subjects = evaluation.settings, np.array([clip.subject for clip in evaluation.clips])
-    page = Page("Gait recognition from video")
+    page = Page("Gait recognition from video", "video report")
     page.paragraph(
         f"{len(subjects)} clips of {len(set(subjects))} people, split by {evaluation.split_by or 'recording'}. "
         f"Signature: {settings.signature}. Detector: {settings.detector}. Failed clips: {len(evaluation.failures)}."

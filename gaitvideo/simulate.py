@@ -9,10 +9,13 @@ import numpy as np
 
 from eval.support.console import progress
 from eval.support.files import PathLike
+from eval.support.kinds import Kind
 from eval.support.tables import write_table
 from gaitvideo.encode import write_video
 
 SUBPIXEL_BITS = 4
+
+MANIFEST = Kind("manifest of drawn walkers", (".csv",))
 
 
 @dataclass(frozen=True)
@@ -143,5 +146,5 @@ def simulate(folder: PathLike, people: int = 8, takes: int = 3) -> Path:
             write_video(Path(folder, file), recording(*row))
             advance(1)
     manifest, subjects = Path(folder, "manifest.csv"), [Path(file).parent.name for file in files]
-    write_table(manifest, {"file": files, "subject": subjects, "take": [take for _, take in rows]})
+    write_table(manifest, {"file": files, "subject": subjects, "take": [take for _, take in rows]}, MANIFEST)
     return manifest

@@ -7,6 +7,7 @@ too many for a comment, so they go beside the zip, in a file named after its own
 import hashlib
 import json
 import re
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 
 from eval.support.errors import InputError
 from eval.support.files import write_text
+from eval.support.kinds import Kind
 from eval.support.tables import read_text
 from submissions.model import Submission, Validation
 
@@ -22,6 +24,8 @@ FORMAT = "stepup-gait submission"
 VERSION = 1
 MAX_COMMENT_BYTES = 2**16 - 1
 VALIDATION_FOLDER = "validation"
+# The file is named after its digest, so whatever has that name is the same scores, or a damaged copy of them.
+VALIDATION_SCORES = Kind("file of validation scores", (".json",), lambda path: True)
 
 
 def _digest(data: bytes) -> str:
@@ -39,6 +43,27 @@ def _to_json(record: dict[str, Any]) -> str:
     return json.dumps({"format": FORMAT, "version": VERSION, **record}, sort_keys=True, default=plain)
 
 
+def made_by(provenance: dict[str, Any]) -> str | None:
+    """The command that wrote a zip, or None for a user's own program. Release 0.1 recorded it only for `run`."""
+    if "command" in provenance:
+        return str(provenance["command"])
+    return "fuse" if "weights_from" in provenance else "make-submissions" if "cohort" in provenance else None
+
+
+def submission_kind(command: str | None) -> Kind:
+    """The zips that one command wrote. They replace one another, and no other zip."""
+
+    def recognise(path: Path) -> bool:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                record = json.loads(archive.comment)
+            return record["format"] == FORMAT and made_by(record["provenance"]) == command
+        except (zipfile.BadZipFile, ValueError, KeyError, TypeError, RecursionError):
+            return False
+
+    return Kind(f"zip from '{command or 'write_submission'}'", (".zip",), recognise)
+
+
 def _validation_path(archive: Path, digest: str) -> Path:
     return archive.parent / VALIDATION_FOLDER / f"{digest}.json"
 
@@ -52,7 +77,7 @@ def save_provenance(archive: Path, submission: Submission) -> bytes:
     if len(comment) > MAX_COMMENT_BYTES:
         raise InputError("would have over 64 KB of provenance", "Record less in `provenance`", archive)
     if validation:
-        write_text(_validation_path(archive, digest), validation)
+        write_text(_validation_path(archive, digest), validation, VALIDATION_SCORES)
     return comment
 
 

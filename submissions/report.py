@@ -31,7 +31,7 @@ def write_report(
             for kind in ("pdf", "png"):
                 plots.save_figure(figure, Path(folder, f"{stem}.{kind}"))
     if report is not None:
-        page = Page("Verification report")
+        page = Page("Verification report", "score report")
         _add_leaderboard(page, results, truth)
         _add_figures(page, results, list(overall.values()))
         for column, drawn in by_group.items():

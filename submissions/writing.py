@@ -4,10 +4,10 @@ import zipfile
 from pathlib import Path
 
 from eval.support.errors import InputError
-from eval.support.files import PathLike, atomic_write
+from eval.support.files import PathLike, atomic_write, require_writable
 from submissions.archive import SCORES, THRESHOLD
 from submissions.model import Submission, range_faults
-from submissions.provenance import save_provenance
+from submissions.provenance import made_by, save_provenance, submission_kind
 
 
 def write_submission(path: PathLike, submission: Submission) -> None:
@@ -16,8 +16,10 @@ def write_submission(path: PathLike, submission: Submission) -> None:
         raise InputError("would have no threshold", "Give the submission one", path)
     for fault in range_faults(submission.scores, submission.threshold, str(path)):
         raise fault
+    kind = submission_kind(made_by(submission.provenance))
+    require_writable(path, kind)
     comment = save_provenance(Path(path), submission)
-    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with atomic_write(path, kind) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.comment = comment
         for name, values in ((SCORES, submission.scores.tolist()), (THRESHOLD, [submission.threshold])):
             member = zipfile.ZipInfo(name)  # Dated 1980, whenever it is written.

@@ -1,33 +1,95 @@
-"""Writing files safely, and naming saved results after their inputs."""
+"""The one safe writer. A file appears whole or not at all, and replaces only an earlier output of its own kind."""
 
 import hashlib
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from eval.support.errors import InputError
+from eval.support.kinds import MEANINGFUL_SUFFIXES, Kind, describe
 
 PathLike = str | os.PathLike[str]
 
+# The hidden list of a folder's outputs whose format has no room for a mark.
+OUTPUT_LIST = ".stepup-gait-outputs"
+# Windows cannot replace a file while another program, such as a virus scanner, has it open.
+RENAME_WAITS_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
-@contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """Open `path` for writing, so that readers see the old file or the whole new one, even after a kill."""
+
+class FileInUseError(InputError):
+    """The old file could not be replaced, since another program holds it open. It is unchanged."""
+
+
+def file_digest(path: PathLike) -> str:
+    with Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _list_entry(path: Path, kind: Kind) -> str:
+    return f"{file_digest(path)} {kind.name}\n"
+
+
+def is_own(path: Path, kind: Kind) -> bool:
+    """Whether `path` is an earlier output of this kind."""
+    try:
+        if not path.is_file():
+            return False
+        if kind.recognise:
+            return kind.recognise(path)
+        return _list_entry(path, kind) in path.with_name(OUTPUT_LIST).read_text("utf-8")
+    except (OSError, UnicodeDecodeError):
+        return False
+
+
+def require_writable(path: PathLike, kind: Kind | None) -> None:
+    """Refuse an output path that names another format, or holds another file. Call it before long work, too."""
     target = Path(path)
     if target.is_dir():
         raise InputError("cannot be written, since it is a folder", "Give the name of a file", target)
-    partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    if target.exists() and not (kind and is_own(target, kind)):
+        earlier = f", not an earlier {kind.name}," if kind else ""
+        cause = f"is {describe(target) or 'a file'}{earlier} and would be replaced"
+        raise InputError(cause, "Choose another output path, or move that file away", target)
+    if kind and target.suffix.lower() in MEANINGFUL_SUFFIXES - set(kind.suffixes):
+        raise InputError(f"is the wrong name for a {kind.name}", f"End it with {kind.suffixes[0]}", target)
+
+
+def _rename(partial: Path, target: Path) -> None:
+    for seconds in (0, *RENAME_WAITS_SECONDS):
+        time.sleep(seconds)
+        try:
+            partial.replace(target)
+            return
+        except PermissionError:
+            if not target.exists():
+                raise
+    raise FileInUseError("cannot be replaced, since it is open or protected", "Close it in other programs", target)
+
+
+@contextmanager
+def atomic_write(path: PathLike, kind: Kind | None = None) -> Iterator[BinaryIO]:
+    """Open `path` for writing, so that readers see the old file or the whole new one, even after a kill.
+
+    An existing file is replaced only if it is an earlier output of this `kind`. Without a kind, the file must be new.
+    """
+    target = Path(path)
     try:
+        require_writable(target, kind)
+        partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            partial.replace(target)
+            if kind and not kind.recognise:
+                with target.with_name(OUTPUT_LIST).open("a", encoding="utf-8") as outputs:
+                    outputs.write(_list_entry(partial, kind))
+            _rename(partial, target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -36,13 +98,20 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         ) from error
 
 
-def write_text(path: PathLike, text: str) -> None:
-    with atomic_write(path) as stream:
+def write_text(path: PathLike, text: str, kind: Kind | None = None) -> None:
+    with atomic_write(path, kind) as stream:
         stream.write(text.encode())
 
 
+def remove_own(paths: Iterable[Path], kind: Kind) -> None:
+    """Delete those of `paths` that are earlier outputs of this kind, so that none is taken for a new result."""
+    for path in list(paths):
+        if is_own(path, kind):
+            path.unlink()
+
+
 def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Stop before an output replaces one of the inputs."""
+    """Stop before an output replaces one of the inputs, even one of its own kind."""
     target = Path(output)
     if target.exists() and any(Path(source).exists() and target.samefile(source) for source in inputs):
         raise InputError("is both an input and the output", "Choose another output path", target)
@@ -57,10 +126,3 @@ def file_stamp(path: PathLike) -> tuple[str, int, int, int]:
     """What changes when a file does, without reading it. The change time catches a copy that keeps its date."""
     status = Path(path).stat()
     return str(Path(path).resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def cache_root() -> Path:
-    """Where results that can be recomputed are kept: `$STEPUP_CACHE`, or the user's cache folder."""
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("STEPUP_CACHE") or user_cache_path("stepup-gait"))

@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike, write_text
+from eval.support.kinds import Kind
 
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_ROWS = 10**7
@@ -185,9 +186,9 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def write_table(path: PathLike, columns: Mapping[str, Iterable[object]]) -> None:
+def write_table(path: PathLike, columns: Mapping[str, Iterable[object]], kind: Kind | None = None) -> None:
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
     writer.writerow(map(_inert, columns))
     writer.writerows(map(_inert, row) for row in zip(*columns.values(), strict=True))
-    write_text(path, buffer.getvalue())
+    write_text(path, buffer.getvalue(), kind)

@@ -56,15 +56,14 @@ def holdout(
 
 
 def cache(
-    clear: Annotated[bool, Option("--clear", help="Delete prepared footsteps and embeddings.")] = False,
+    clear: Annotated[bool, Option("--clear", help="Empty it. Running jobs compute again what they miss.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show where prepared footsteps and embeddings are kept, and their size. STEPUP_CACHE moves them.
+    """Show where prepared footsteps, embeddings and video signatures are kept, and their size. STEPUP_CACHE moves them.
 
     Example: stepup cache --clear
     """
-    from eval.support.files import cache_root
-    from stepup.models.prepared import cache_bytes, clear_cache
+    from eval.support.cache import cache_bytes, cache_root, clear_cache
 
     if clear:
         clear_cache()

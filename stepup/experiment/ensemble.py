@@ -12,6 +12,7 @@ import numpy as np
 from eval.support.console import note
 from eval.support.errors import InputError
 from eval.support.files import fingerprint, write_text
+from eval.support.kinds import Kind, marked
 from eval.support.tables import read_text
 from stepup.data.dataset import Dataset
 from stepup.data.protocol import validation_trials
@@ -25,6 +26,7 @@ from stepup.models.recipe import Recipe
 from stepup.training.loop import Training
 
 PLAN_VERSION = 1
+PLAN = Kind("run plan", (".json",), marked(rb'"held_out"'))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ class Ensemble:
 
     def save_plan(self, jobs: Sequence[plan.Job], minutes: float) -> None:
         content = {"format_version": PLAN_VERSION, "inputs": self.inputs, "minutes": minutes, "held_out": self.groups}
-        write_text(self.plan_path, json.dumps(content | {"jobs": list(map(asdict, jobs))}, indent=1))
+        write_text(self.plan_path, json.dumps(content | {"jobs": list(map(asdict, jobs))}, indent=1), PLAN)
 
     def saved_plan(self, minutes: float | None) -> tuple[list[plan.Job], float] | None:
         remedy = "Choose another --output-dir, or remove this one"

@@ -94,7 +94,7 @@ def write_report(
     scored = {name: as_validation(folds, margin) for name, margin in margins.items()}
     submitted = WITH_OTHER_PROBES if WITH_OTHER_PROBES in scored else FUSION
     final, recipes = scored[submitted], list(dict.fromkeys(one.job.recipe for one in fitted))
-    page = Page(f"Footstep verification on {dataset.root.resolve().name}")
+    page = Page(f"Footstep verification on {dataset.root.resolve().name}", "footstep report")
     if (dataset.root / MARKER).exists():
         page.warning("These people are simulated. No figure here is a StepUP result.")
     if submitted != FUSION:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike, atomic_write
+from eval.support.kinds import Kind, marked
 from stepup.models import BUILT_IN, RecipeLike, find_recipe
 from stepup.models.recipe import Recipe, StrideModel, sample_output
 from stepup.models.views import View
@@ -20,11 +21,15 @@ FORMAT_VERSION = 1
 MAX_BYTES = 4 * 2**30
 
 
+def tensor_file(kind: str) -> Kind:
+    return Kind(kind, (".pt", ".pth"), marked(rb"\APK.*stepup-gait " + kind.encode()))
+
+
 def save_tensors(path: PathLike, kind: str, content: dict[str, Any]) -> None:
     # Through memory, because torch reports a full disk as a fault of its own.
     buffer = io.BytesIO()
     torch.save({"format": f"stepup-gait {kind}", "format_version": FORMAT_VERSION, **content}, buffer)
-    with atomic_write(path) as stream:
+    with atomic_write(path, tensor_file(kind)) as stream:
         stream.write(buffer.getbuffer())
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from eval.support.cache import ENTRY, cache_root
 from eval.support.console import progress
-from eval.support.files import atomic_write, cache_root, fingerprint
+from eval.support.files import atomic_write, fingerprint
 from stepup.data.strides import Strides
 from stepup.hardware import Hardware, memory_advice, to_device
 from stepup.models.checkpoint import weights_key
@@ -88,7 +89,7 @@ def embed_blocks(
                     model, prepared, np.arange(start, min(start + BLOCK, len(strides))), hardware, batch_size
                 )
                 if folder and hardware.leads:
-                    with atomic_write(folder / f"{start}.npy") as stream:
+                    with atomic_write(folder / f"{start}.npy", ENTRY) as stream:
                         np.save(stream, block)
             advance(len(block))
             yield block

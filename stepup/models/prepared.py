@@ -14,9 +14,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
+from eval.support.cache import ENTRY, cache_root
 from eval.support.console import note
 from eval.support.errors import InputError
-from eval.support.files import atomic_write, cache_root, file_stamp, fingerprint
+from eval.support.files import atomic_write, file_stamp, fingerprint
 from stepup.data.archive import RESTORE
 from stepup.data.footstep import Footstep
 from stepup.data.parallel import in_threads
@@ -24,19 +25,7 @@ from stepup.data.raw import read_footsteps
 from stepup.data.strides import Source, Strides
 from stepup.models.views import VERSION, View
 
-SECTIONS = ("footsteps", "embeddings")
 TAIL_BYTES = 8192
-
-
-def cache_bytes() -> int:
-    return sum(path.stat().st_size for section in SECTIONS for path in (cache_root() / section).glob("*/*"))
-
-
-def clear_cache() -> None:
-    # Only folders named as fingerprints are ours, should STEPUP_CACHE point among a user's files.
-    for section in SECTIONS:
-        for folder in (cache_root() / section).glob("[0-9a-f]" * len(fingerprint())):
-            shutil.rmtree(folder)
 
 
 def _stamp(source: Source) -> tuple[str, int, int, int]:
@@ -89,7 +78,7 @@ def _write(source: Source, paths: dict[View, Path]) -> None:
         for view, array in prepared.items():
             array[place] = view(footstep)
     for view, array in prepared.items():
-        with atomic_write(paths[view]) as stream:
+        with atomic_write(paths[view], ENTRY) as stream:
             stream.write(array.data)
 
 

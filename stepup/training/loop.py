@@ -14,6 +14,7 @@ import eval as evaluation
 from eval.support.console import note, progress
 from eval.support.errors import InputError
 from eval.support.files import write_text
+from eval.support.kinds import Kind, marked
 from stepup.data.protocol import validation_trials
 from stepup.data.strides import Strides
 from stepup.experiment.backends import prototype_cosines
@@ -28,6 +29,7 @@ from stepup.training.learner import Learner
 
 SAVE_EVERY_SECONDS = 60
 WARM_UP_SHARE = 0.1
+LOG = Kind("training log", (".log",), marked(rb"\A(epoch +\d+  step +\d+  loss [^\n]*\n)+\Z"))
 
 
 @dataclass
@@ -138,7 +140,7 @@ class Training:
         replace(last, resume=resume).save(folder / "last.pt")
         if shown.best:
             replace(last, weights=shown.best["weights"], step=shown.best["step"]).save(folder / "best.pt")
-            write_text(folder / "train.log", "".join(f"{_row_text(row)}\n" for row in shown.history))
+            write_text(folder / "train.log", "".join(f"{_row_text(row)}\n" for row in shown.history), LOG)
 
     def run(self, folder: Path, max_steps: int | None = None, quiet: bool = False) -> Progress:
         """Train to the end, or to `max_steps`, saving each epoch and each minute."""

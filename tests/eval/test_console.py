@@ -1,6 +1,7 @@
 import pytest
 
-from eval import InputError, console
+from eval import InputError
+from eval.support import console
 
 
 def test_tables_line_up(capsys):

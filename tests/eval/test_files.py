@@ -2,11 +2,14 @@ import pytest
 
 from eval import InputError
 from eval.support.files import atomic_write, file_stamp, fingerprint, refuse_overwrite, write_text
+from eval.support.kinds import Kind, marked
+
+NOTE = Kind("note", (".txt",), marked(rb"\Aold|\Anew"))
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_no_litter(tmp_path):
-    write_text(target := tmp_path / "résultats 1" / "out.txt", "old")
-    with pytest.raises(KeyboardInterrupt), atomic_write(target) as stream:
+    write_text(target := tmp_path / "résultats 1" / "out.txt", "old", NOTE)
+    with pytest.raises(KeyboardInterrupt), atomic_write(target, NOTE) as stream:
         stream.write(b"new")
         raise KeyboardInterrupt
     assert [path.read_text() for path in target.parent.iterdir()] == ["old"]
@@ -37,5 +40,5 @@ def test_fingerprints_follow_content(tmp_path):
     assert fingerprint({"a": 1, "b": 2}) == fingerprint({"b": 2, "a": 1}) != fingerprint({"a": 2, "b": 1})
     write_text(path := tmp_path / "file", "one")
     before = file_stamp(path)
-    write_text(path, "three")
+    path.write_text("three")
     assert file_stamp(path) != before

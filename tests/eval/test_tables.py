@@ -1,6 +1,7 @@
 import pytest
 
-from eval import InputError, tables
+from eval import InputError
+from eval.support import tables
 
 CLEAN = "ID,Foot Length,Exclude\n007,25.5,0\n12,27,1\n"
 AS_SAVED = {

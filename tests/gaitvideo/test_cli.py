@@ -22,7 +22,7 @@ def test_evaluate_prints_what_the_library_gives(run, manifest, tmp_path):
     for row, result in zip(rows, gaitvideo.evaluate(manifest).results, strict=True):
         assert row["failed"] == 0 and {key: row[key] for key in result.metrics} == result.metrics
         assert all(low <= row[key] <= high for key, (low, high) in row["intervals"].items())
-    assert len(list(tmp_path.glob("*/*"))) == 12
+    assert len(list(tmp_path.glob("*/[!.]*"))) == 12
 
 
 def test_enrol_keeps_the_gallery_settings_and_identify_survives_a_bad_clip(run, manifest, clips, tmp_path):

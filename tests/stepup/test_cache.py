@@ -13,6 +13,7 @@ import torch
 
 import stepup
 from eval import InputError
+from eval.support.cache import clear_cache
 from stepup.data import walkers
 from stepup.data.footstep import Footstep
 from stepup.models import prepared as cache
@@ -110,7 +111,7 @@ def test_clearing_removes_only_our_files(data, own_cache, cli):
     theirs = own_cache / "footsteps" / "mine"
     theirs.mkdir()
     assert cli("cache", "--clear")[0] == 0
-    assert list((own_cache / "footsteps").iterdir()) == [theirs]
+    assert theirs.exists() and not list(own_cache.rglob("*.bin"))
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
@@ -126,7 +127,7 @@ def test_preparation_that_was_stopped_goes_on(data, own_cache, name):
     strides = stepup.load_dataset(data).training
     assert child.wait() and len(list(own_cache.rglob("*.bin"))) < len(strides.sources)
     resumed = cache.Prepared(strides, view).take(strides.feet)
-    cache.clear_cache()
+    clear_cache()
     assert np.array_equal(resumed, cache.Prepared(strides, view).take(strides.feet))
 
 

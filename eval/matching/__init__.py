@@ -1,0 +1,1 @@
+"""From embeddings to scores: whitening, centring, cohort normalisation and galleries. Both halves use it."""

@@ -1,0 +1,65 @@
+"""The one cache, for results that can be computed again.
+
+An entry is named after the content of its inputs, never after their paths or dates. It appears whole or not at all. It
+may be deleted at any moment: whoever misses an entry computes it again.
+"""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from eval.support.errors import InputError
+from eval.support.files import PathLike, file_digest, file_stamp, fingerprint, write_text
+from eval.support.kinds import Kind
+
+SECTIONS = ("footsteps", "embeddings", "video", "digests")
+ENTRY = Kind("cache entry", (".bin", ".npy", ".json", ".txt"), lambda path: True)
+# A partly written file that is older than this belongs to no running job.
+ABANDONED_SECONDS = 3600
+
+
+def cache_root() -> Path:
+    """Where the cache is: `$STEPUP_CACHE`, or the user's cache folder."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("STEPUP_CACHE") or user_cache_path("stepup-gait"))
+
+
+def content_digest(path: PathLike) -> str:
+    """The digest of a file's bytes. It is remembered until the file is touched, so a large file is read once."""
+    entry = cache_root() / "digests" / f"{fingerprint(file_stamp(path))}.txt"
+    with suppress(OSError, UnicodeDecodeError):
+        if re.fullmatch("[0-9a-f]{64}", remembered := entry.read_text()):
+            return remembered
+    digest = file_digest(path)
+    with suppress(InputError):  # A full or read-only cache only costs time.
+        write_text(entry, digest, ENTRY)
+    return digest
+
+
+def _entries() -> Iterator[Path]:
+    """Our files only, in case STEPUP_CACHE points among a user's own: ours lie under a fingerprint's name."""
+    named = "[0-9a-f]" * len(fingerprint())
+    for section in SECTIONS:
+        for pattern in (f"{named}.*", f".{named}.*.partial", f"{named}/*"):
+            yield from (cache_root() / section).glob(pattern)
+
+
+def cache_bytes() -> int:
+    total = 0
+    for entry in _entries():
+        with suppress(FileNotFoundError):
+            total += entry.stat().st_size
+    return total
+
+
+def clear_cache() -> None:
+    """Delete every entry. Folders, locks and files being written stay, so running jobs are only slowed down."""
+    for entry in list(_entries()):
+        with suppress(FileNotFoundError, PermissionError):  # Windows refuses to delete a file that is being read.
+            in_use = entry.suffix in (".partial", ".lock") and time.time() - entry.stat().st_mtime < ABANDONED_SECONDS
+            if not in_use:
+                entry.unlink()
