@@ -111,8 +111,10 @@ def write_competition(
         "TrueID": probes.person.tolist(),
         "Footwear": probes.footwear.tolist(),
         "Speed": probes.speed.tolist(),
+        # Only a genuine claim can be made in the enrolled pair of shoes.
         "Shoe": [
-            "same" if shoe[who] == worn else "changed" for who, worn in zip(claimed, probes.footwear, strict=True)
+            "" if not genuine else "same" if shoe[who] == worn else "changed"
+            for who, worn, genuine in zip(claimed, probes.footwear, labels, strict=True)
         ],
         "label": labels,
     }
