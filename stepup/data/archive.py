@@ -20,11 +20,12 @@ from isal import isal_zlib
 
 from eval.support.errors import InputError
 from eval.support.files import atomic_write, file_stamp
+from eval.support.kinds import refuse_other_kind
+from stepup.data.folders import RESTORE, require_file
 
 STACKED = "arr_0"
 MAX_STACKED_FOOTSTEPS = 2_000
 MAX_HEADER_BYTES = 4096
-RESTORE = "Download or copy it again"
 DAMAGE: tuple[Any, ...] = (
     OSError,
     ValueError,
@@ -121,7 +122,12 @@ class Archive:
         self.path, self.shape = path, shape
         with self._open():
             self.members = _directory(file_stamp(path))
+        if not all(member.filename.endswith(".npy") for member in self.members.values()):
+            self._refuse_other_kind()
         self.stacked = list(self.members) == [STACKED] and len(shape) == 3
+
+    def _refuse_other_kind(self, *accepted: str) -> None:
+        refuse_other_kind(self.path, "a NumPy archive", "Put the .npz file of footsteps in its place", *accepted)
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
@@ -130,18 +136,22 @@ class Archive:
                 yield file
         except InputError:
             raise
-        except FileNotFoundError as error:
-            raise InputError("is missing", RESTORE, self.path) from error
         except DAMAGE as error:
+            require_file(self.path)
+            self._refuse_other_kind("a zip")  # The start of a truncated archive looks like any zip.
             raise InputError(f"is truncated or damaged ({error})", RESTORE, self.path) from error
 
     def _start(self, file: BinaryIO, name: str) -> tuple[_Member, Header]:
         if name not in self.members:
+            self._refuse_other_kind()
             raise InputError(f"has no array '{name}'", f"{RESTORE}, with its metadata", self.path)
         member = _Member(file, self.members[name])
         header = member.header()
+        if self.stacked and header.shape[:1] == (0,):  # NumPy saves an empty list of footsteps with shape (0,).
+            return member, header
         shape = header.shape[1:] if self.stacked else header.shape
         if shape != self.shape:
+            self._refuse_other_kind()
             if shape == self.shape[1:] and len(shape) == 3:
                 cause = "holds single footsteps, as the 2025 edition does"
                 raise InputError(cause, "Use the 2026 edition, which holds strides", self.path)

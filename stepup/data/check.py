@@ -9,9 +9,10 @@ import numpy as np
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from stepup.data.archive import RESTORE, Archive
-from stepup.data.dataset import Dataset, raise_first, survey
-from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE, person_folders
+from stepup.data.archive import Archive
+from stepup.data.dataset import Dataset, accept, survey
+from stepup.data.folders import RESTORE
+from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE
 from stepup.data.metadata import collecting, some
 from stepup.data.parallel import in_threads
 
@@ -76,11 +77,10 @@ def _notes(dataset: Dataset) -> list[str]:
         notes.append("There is no reference or probe folder: good for training. 'stepup holdout' makes a competition.")
     found = {(trial.person, trial.footwear, trial.speed) for trial in dataset.trials}
     conditions = sorted({trial[1:] for trial in found})
-    for folder in person_folders(next(iter(dataset.trials)).folder.parents[2]):
-        person = int(folder.name)
+    for folder, person in dataset.person_folders.items():
         if absent := ["/".join(condition) for condition in conditions if (person, *condition) not in found]:
             notes.append(f"{folder}: missing trial {some(absent, 16)}, which others have. Copy it, or go on without.")
-    return notes
+    return [*notes, *dataset.passed_over]
 
 
 def _inspect(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputError]]:
@@ -97,14 +97,13 @@ def _inspect(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputErr
         faults += found
     if not len(dataset.training) and not faults:
         faults.append(InputError("has no strides", "Check the Side, PassID and Exclude columns", dataset.root))
-    return dataset, faults
+    # A folder that cannot be read gives the same fault for each of its files.
+    return dataset, list({str(fault): fault for fault in faults}.values())
 
 
 def load_checked(dataset_root: PathLike) -> Dataset:
     """As `load_dataset`, with the archives' headers checked first."""
-    dataset, faults = _inspect(dataset_root, deep=False)
-    raise_first(faults)
-    return dataset
+    return accept(*_inspect(dataset_root, deep=False))
 
 
 def check_dataset(dataset_root: PathLike, deep: bool = False) -> DatasetCheck:

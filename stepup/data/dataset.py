@@ -1,14 +1,16 @@
 """A data set's strides, from its metadata alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from stepup.data.layout import PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial, find_trials
+from stepup.data.layout import PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial
 from stepup.data.metadata import Footsteps, read_test_part, read_trial, some
+from stepup.data.search import Contents, find_trials
 from stepup.data.strides import Source, Strides, pair_footsteps
 
 STRIDES_PER_SOURCE = 64
@@ -22,6 +24,9 @@ class Dataset:
     references: Strides | None
     # Their `person` is the claimed one.
     probes: Strides | None
+    # The folders of people, with their IDs, and a sentence about each thing that looks like data but is not used.
+    person_folders: dict[Path, int] = field(default_factory=dict)
+    passed_over: tuple[str, ...] = ()
 
     def competition(self) -> tuple[Strides, Strides]:
         """References and probes, which the public release lacks."""
@@ -73,10 +78,21 @@ def _test_strides(root: Path, part: TestPart, faults: list[InputError]) -> Strid
     )
 
 
+def _without_strides(contents: Contents, training: Strides) -> list[str]:
+    walking = set(training.people)
+    return [
+        f"{folder}: has no strides, so this person is left out."
+        for folder, person in contents.people.items()
+        if person not in walking
+    ]
+
+
 def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
     """Read what can be read, and add the rest to `faults`."""
     root = Path(dataset_root)
-    trials = {trial: read_trial(trial, faults) for trial in find_trials(root)}
+    contents = find_trials(root)
+    faults += contents.faults
+    trials = {trial: read_trial(trial, faults) for trial in contents.trials}
     folders: dict[tuple[int, str, str], Path] = {}
     for trial in trials:
         if (first := folders.setdefault((trial.person, trial.footwear, trial.speed), trial.folder)) != trial.folder:
@@ -92,7 +108,9 @@ def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
         if probes is not None and (strangers := set(probes.people) - set(references.people)):
             cause = f"has claims on {some(sorted(strangers))}, who are not enrolled"
             faults.append(InputError(cause, "Correct ClaimID, or add references", root / PROBE.folder / PROBE.table))
-    return Dataset(root, trials, _training_strides(trials), references, probes)
+    training = _training_strides(trials)
+    passed_over = contents.passed_over + ([] if faults else _without_strides(contents, training))
+    return Dataset(root, trials, training, references, probes, contents.people, tuple(passed_over))
 
 
 def raise_first(faults: list[InputError]) -> None:
@@ -101,12 +119,18 @@ def raise_first(faults: list[InputError]) -> None:
         raise InputError(faults[0].cause, faults[0].remedy + more, faults[0].path)
 
 
+def accept(dataset: Dataset, faults: list[InputError]) -> Dataset:
+    """Raise the first fault, or warn of what is passed over and return the data set."""
+    raise_first(faults)
+    for sentence in dataset.passed_over:
+        warn(sentence)
+    return dataset
+
+
 def load_dataset(dataset_root: PathLike) -> Dataset:
     """The data set, or its first fault. Archives are checked when they are read."""
     faults: list[InputError] = []
-    dataset = survey(dataset_root, faults)
-    raise_first(faults)
-    return dataset
+    return accept(survey(dataset_root, faults), faults)
 
 
 def load_claims(dataset_root: PathLike) -> list[int]:

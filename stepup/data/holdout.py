@@ -1,9 +1,7 @@
 """`holdout`: a local competition with known truth, made from any training set."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from eval.support.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.check import load_checked
 from stepup.data.dataset import Dataset
+from stepup.data.folders import new_folder
 from stepup.data.layout import MARKER, PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import draw_references, parse_people
@@ -38,24 +37,6 @@ class Competition:
     distractors: list[int]
     claims: int
     genuine: int
-
-
-@contextmanager
-def new_folder(folder: Path) -> Iterator[Path]:
-    """Yield a place to build `folder`, which appears whole or not at all."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError("is not empty", "Choose a new --output-dir, or remove this one", folder)
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.partial-", dir=folder.parent) as scratch:
-        building = Path(scratch) / "data"
-        building.mkdir()
-        yield building
-        if not folder.exists():
-            building.rename(folder)
-            return
-        for child in list(building.iterdir()):
-            child.rename(folder / child.name)
 
 
 def _write_part(root: Path, part: TestPart, strides: Strides, people: np.ndarray) -> None:

@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from eval.support.errors import InputError
-from eval.support.tables import Table, read_table
+from eval.support.kinds import refuse_other_kind
+from eval.support.tables import Table, parse_integer, read_table
+from stepup.data.folders import RESTORE, require_file
 from stepup.data.layout import TRIAL_TABLE, TestPart, Trial
 
 IS_RIGHT = {"left": False, "l": False, "right": True, "r": True}
+# How people, pandas and R write a value that is not known.
+UNKNOWN = ("", "nan", "na", "n/a", "none", "unknown", "-")
 
 
 @contextmanager
@@ -52,11 +56,27 @@ def _agree(table: Table, name: str, found: Sequence[object], expected: object) -
         raise InputError(cause, "Move the trial to its own folder, or correct the column", table.path)
 
 
+def _unless_excluded(table: Table, name: str, convert: Callable[[str], int], expected: str) -> list[int]:
+    """A column that an excluded footstep may leave blank, since nothing reads it there."""
+    values = table.parse(name, lambda cell: None if cell.casefold() in UNKNOWN else convert(cell), expected)
+    if None in values:
+        rows = zip(table.lines, values, table.flags("Exclude"), strict=True)
+        if lines := [line for line, value, excluded in rows if value is None and not excluded]:
+            cause = f"column '{name}' has no value on line {some(lines)}"
+            raise InputError(cause, f"Write {expected}, or set Exclude to 1", table.path)
+    return [False if value is None else value for value in values]
+
+
+def parse_side(cell: str) -> bool:
+    """Whether a cell names the right foot. Raises KeyError if it names neither."""
+    return IS_RIGHT[cell.casefold()]
+
+
 def _columns(path: Path, readers: dict[str, Callable[[Table, str], Any]], faults: list[InputError]) -> dict[str, Any]:
     columns = {}
     with collecting(faults):
-        if not path.is_file():
-            raise InputError("is missing", "Download or copy it again", path)
+        require_file(path)
+        refuse_other_kind(path, "a text file or table", "Save the table as CSV")
         table = read_table(path, list(readers))
         for name, read in readers.items():
             with collecting(faults):
@@ -73,8 +93,8 @@ def read_trial(trial: Trial, faults: list[InputError]) -> Footsteps:
         "Footwear": lambda table, name: _agree(table, name, upper(table, name), trial.footwear),
         "Speed": lambda table, name: _agree(table, name, upper(table, name), trial.speed),
         "FootstepID": _unique,
-        "PassID": Table.integers,
-        "Side": lambda table, name: table.parse(name, lambda cell: IS_RIGHT[cell.casefold()], "Left or Right"),
+        "PassID": lambda table, name: _unless_excluded(table, name, parse_integer, "a whole number"),
+        "Side": lambda table, name: _unless_excluded(table, name, parse_side, "Left or Right"),
         "Exclude": Table.flags,
     }
     columns = _columns(trial.folder / TRIAL_TABLE, readers, faults)
@@ -89,7 +109,7 @@ def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> list
         return None
     people = dict(zip(columns["Index"], columns[part.person_column], strict=True))
     if not people:
-        faults.append(InputError("has no rows", "Download or copy it again", path))
+        faults.append(InputError("has no rows", RESTORE, path))
         return None
     if gaps := [index for index in range(len(people)) if index not in people]:
         faults.append(InputError(f"has no row with Index {some(gaps)}", "Index must count from 0 without gaps", path))

@@ -9,7 +9,8 @@ from eval.support.files import PathLike, write_text
 from eval.support.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.dataset import load_dataset
-from stepup.data.holdout import CLAIMS, Competition, moved, new_folder, write_competition
+from stepup.data.folders import new_folder
+from stepup.data.holdout import CLAIMS, Competition, moved, write_competition
 from stepup.data.layout import FOOTWEAR, MARKER, SPEEDS, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
 from stepup.data.parallel import in_threads
 from stepup.data.walkers import BAREFOOT, footstep, new_shoe, new_walker
