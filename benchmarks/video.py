@@ -20,8 +20,8 @@ import numpy as np
 import psutil
 
 import gaitvideo
-from gaitvideo.encode import write_video
-from gaitvideo.extract import default_workers, small_arrays
+from gaitvideo.signatures.extract import default_workers, small_arrays
+from gaitvideo.video.encode import write_video
 
 FPS = 25
 HD_FRAMES = 250

@@ -8,11 +8,12 @@ import numpy as np
 
 import gaitvideo
 from eval import eer, group_folds
-from gaitvideo.classify import CLASSIFIERS, knn
-from gaitvideo.evaluation import Evaluation, Result
-from gaitvideo.matching import match, stranger_threshold
-from gaitvideo.projection import Projection
-from gaitvideo.protocols import CLOSED_SET, SUBJECT_DISJOINT
+from gaitvideo.recognition.classify import CLASSIFIERS, knn
+from gaitvideo.recognition.evaluation import Evaluation
+from gaitvideo.recognition.matching import match, stranger_threshold
+from gaitvideo.recognition.projection import Projection
+from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
+from gaitvideo.recognition.results import Result
 
 # No setting was chosen by how well these people are recognised.
 HELD_BACK = ["person03", "person07", "person11", "person15", "person23"]

@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gaitvideo.clips import Clip, read_clips
-    from gaitvideo.demo import run_demo
-    from gaitvideo.enrolment import enrol
-    from gaitvideo.evaluation import evaluate
-    from gaitvideo.extract import extract_signature, extract_signatures
-    from gaitvideo.gallery import load_gallery
-    from gaitvideo.identification import identify
-    from gaitvideo.inspection import inspect
-    from gaitvideo.settings import Settings
+    from gaitvideo.recognition.demo import run_demo
+    from gaitvideo.recognition.enrolment import enrol
+    from gaitvideo.recognition.evaluation import evaluate
+    from gaitvideo.recognition.gallery import load_gallery
+    from gaitvideo.recognition.identification import identify
+    from gaitvideo.recognition.inspection import inspect
+    from gaitvideo.signatures.extract import extract_signature, extract_signatures
+    from gaitvideo.signatures.settings import Settings
+    from gaitvideo.video.clips import Clip, read_clips
 
 __all__ = [
     "Clip",
@@ -30,7 +30,17 @@ __all__ = [
     "read_clips",
     "run_demo",
 ]
-_MODULES = "settings", "clips", "extract", "gallery", "enrolment", "identification", "inspection", "evaluation", "demo"
+_MODULES = (
+    "video.clips",
+    "signatures.settings",
+    "signatures.extract",
+    "recognition.gallery",
+    "recognition.enrolment",
+    "recognition.identification",
+    "recognition.inspection",
+    "recognition.evaluation",
+    "recognition.demo",
+)
 
 
 def __getattr__(name: str) -> Any:

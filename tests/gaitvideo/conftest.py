@@ -5,11 +5,11 @@ import pytest
 
 import gaitvideo
 from gaitvideo import cli
-from gaitvideo.decode import Frame
-from gaitvideo.detect import find_blobs
-from gaitvideo.signature import summarise
-from gaitvideo.simulate import simulate
-from gaitvideo.walk import find_scenes
+from gaitvideo.signatures.signature import summarise
+from gaitvideo.video.decode import Frame
+from gaitvideo.video.simulate import simulate
+from gaitvideo.walks.detect import find_blobs
+from gaitvideo.walks.walk import find_scenes
 
 
 @pytest.fixture(scope="session")

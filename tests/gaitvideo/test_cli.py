@@ -6,8 +6,8 @@ import av
 import pytest
 
 import gaitvideo
-from gaitvideo.encode import write_video
-from gaitvideo.simulate import film
+from gaitvideo.video.encode import write_video
+from gaitvideo.video.simulate import film
 
 
 @pytest.mark.parametrize("command", [[], ["evaluate"], ["enrol"], ["identify"], ["inspect"], ["demo"]])

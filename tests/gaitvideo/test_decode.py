@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 import gaitvideo
 from eval import InputError
-from gaitvideo.body import unit
-from gaitvideo.decode import OVERLAP_SECONDS, WINDOW_SECONDS, Frame, Video, windows
-from gaitvideo.encode import write_video
-from gaitvideo.simulate import Crossing, Person, film
+from gaitvideo.signatures.body import unit
+from gaitvideo.video.decode import OVERLAP_SECONDS, WINDOW_SECONDS, Frame, Video, windows
+from gaitvideo.video.encode import write_video
+from gaitvideo.video.simulate import Crossing, Person, film
 
 WALK = [Crossing(Person.draw(1))]
 PLAIN = {"libx264": {"preset": "veryfast"}, "libx265": {"preset": "ultrafast", "x265-params": "log-level=none"}}

@@ -9,13 +9,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import gaitvideo
 from eval import InputError
-from gaitvideo import evaluation as evaluation_module
-from gaitvideo.classify import CLASSIFIERS, knn
-from gaitvideo.encode import write_video
-from gaitvideo.projection import Projection, Recipe
-from gaitvideo.protocols import Splitter
-from gaitvideo.signature import Signature
-from gaitvideo.simulate import film
+from gaitvideo.recognition import evaluation as evaluation_module
+from gaitvideo.recognition.classify import CLASSIFIERS, knn
+from gaitvideo.recognition.projection import Projection, Recipe
+from gaitvideo.recognition.protocols import Splitter
+from gaitvideo.signatures.signature import Signature
+from gaitvideo.video.encode import write_video
+from gaitvideo.video.simulate import film
 
 
 def clusters(people, each, size=12, seed=0):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gaitvideo
-from gaitvideo import extract
+from gaitvideo.signatures import extract
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ import pytest
 
 import gaitvideo
 from eval import InputError
-from gaitvideo.encode import write_video
-from gaitvideo.simulate import film, recording
+from gaitvideo.video.encode import write_video
+from gaitvideo.video.simulate import film, recording
 
 ENROL = """
 import os, sys, time, gaitvideo
-from gaitvideo import enrolment
+from gaitvideo.recognition import enrolment
 {fault}
 gaitvideo.enrol(gaitvideo.read_clips(sys.argv[1])[int(sys.argv[3]) : int(sys.argv[4])], sys.argv[2])
 """

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 
 import gaitvideo
 from eval import InputError
-from gaitvideo.afh import flow_histogram
-from gaitvideo.body import unit
-from gaitvideo.cycle import Rhythm, cycle_between_valleys, distance_curve
-from gaitvideo.detect import people_in_grid
-from gaitvideo.foreground import median_image
-from gaitvideo.matching import match
-from gaitvideo.signature import NoWalkError
-from gaitvideo.simulate import Crossing, Person, film
-from gaitvideo.track import smooth
+from gaitvideo.recognition.matching import match
+from gaitvideo.signatures.afh import flow_histogram
+from gaitvideo.signatures.body import unit
+from gaitvideo.signatures.signature import NoWalkError
+from gaitvideo.video.simulate import Crossing, Person, film
+from gaitvideo.walks.cycle import Rhythm, cycle_between_valleys, distance_curve
+from gaitvideo.walks.detect import people_in_grid
+from gaitvideo.walks.foreground import median_image
+from gaitvideo.walks.track import smooth
 
 quick = settings(derandomize=True, max_examples=30, deadline=None, database=None)
 ANN, BO = Person.draw(1), Person.draw(2)

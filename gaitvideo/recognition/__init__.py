@@ -1,0 +1,1 @@
+"""From signatures to decisions: classifiers, protocols, enrolment and identification."""

@@ -1,0 +1,90 @@
+"""The five classifiers. Each gives a (probes, people) array of scores, people in sorted order, higher for likelier."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gaitvideo.recognition.projection import Whitening, person_means, principal_axes
+
+NEIGHBOURS = 3
+
+Classifier = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum((a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T, 0)
+
+
+def knn(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """1 - d²/2, averaged over each person's k nearest clips. Between unit vectors that is the cosine.
+
+    Unlike a vote, this does not depend on who else is enrolled, so one threshold can turn strangers away.
+    """
+    squares = _squared_distances(probes, gallery)
+    nearest = [np.sort(squares[:, people == name])[:, :NEIGHBOURS].mean(1) for name in np.unique(people)]
+    return 1 - np.column_stack(nearest) / 2
+
+
+def _compact(gallery: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coordinates in the gallery's own span, at unit scale: all that a linear model can use, in far fewer numbers."""
+    centre = gallery.mean(0)
+    variances, axes = principal_axes(gallery - centre)
+    basis = axes.T / np.sqrt(variances.sum()) if len(axes) else np.zeros((len(centre), 1))
+    return (gallery - centre) @ basis, (probes - centre) @ basis
+
+
+def _fitted_scores(model: Any, gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")  # One clip a person is no mistake here.
+        scores = model.fit(gallery, people).decision_function(probes)
+    return scores if scores.ndim == 2 else np.column_stack([-scores, scores])
+
+
+def _log_odds(logits: np.ndarray) -> np.ndarray:
+    """Each person against the rest. Probabilities would round to 0 and 1, and tie."""
+    edge = np.full((len(logits), 1), -np.inf)
+    before = np.logaddexp.accumulate(np.hstack([edge, logits[:, :-1]]), axis=1)
+    after = np.logaddexp.accumulate(np.hstack([edge, logits[:, :0:-1]]), axis=1)[:, ::-1]
+    return logits - np.logaddexp(before, after)
+
+
+def svm(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """Linear, each person against the rest."""
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.svm import SVC
+
+    # One table of dot products serves every person's machine.
+    gallery, probes = _compact(gallery, probes)
+    model = OneVsRestClassifier(SVC(C=10, kernel="precomputed"))
+    return _fitted_scores(model, gallery @ gallery.T, people, probes @ gallery.T)
+
+
+def logistic(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """Multinomial logistic regression."""
+    from sklearn.linear_model import LogisticRegression
+
+    gallery, probes = _compact(gallery, probes)
+    model = LogisticRegression(max_iter=1000)
+    # One penalty, under the name that scikit-learn gives it: `alpha` from version 1.10, `C` before.
+    model.set_params(**{"alpha": 0.01} if "alpha" in model.get_params() else {"C": 100})
+    return _log_odds(_fitted_scores(model, gallery, people, probes))
+
+
+def lda(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """Gaussians with one shrunk covariance. scikit-learn's cannot be fitted to one clip a person."""
+    gallery, probes = _compact(gallery, probes)
+    whiten = Whitening(gallery, people)
+    return _log_odds(-_squared_distances(whiten(probes), whiten(person_means(gallery, people)[0])) / 2)
+
+
+def glr(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """Generalised linear regression: one least-squares fit a person, with a light ridge."""
+    from sklearn.linear_model import RidgeClassifier
+
+    gallery, probes = _compact(gallery, probes)
+    return _fitted_scores(RidgeClassifier(alpha=0.1), gallery, people, probes)
+
+
+CLASSIFIERS: dict[str, Classifier] = {method.__name__: method for method in (knn, svm, logistic, lda, glr)}

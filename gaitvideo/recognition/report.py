@@ -1,0 +1,66 @@
+"""An evaluation as a page."""
+
+import numpy as np
+
+from eval import confusion_matrix
+from eval.plots import confusion, det
+from eval.report import Page
+from gaitvideo.recognition.plots import MAX_PEOPLE, parallel_coordinates
+from gaitvideo.recognition.projection import Projection
+from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
+from gaitvideo.recognition.results import METRICS, NOBODY, Findings, Result
+
+EXPLANATIONS = {
+    SUBJECT_DISJOINT: "The projection is fitted on some people; the others are enrolled and probed.",
+    CLOSED_SET: "Everyone is enrolled; the projection is fitted on the enrolled clips of each fold.",
+}
+
+
+def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
+    page.heading(protocol.capitalize())
+    page.paragraph(f"{EXPLANATIONS[protocol]} {len(results[0].true)} probes; percent, with 95% intervals over people.")
+    rows = [
+        [
+            result.classifier,
+            *((result.metrics[key], "{:.1f} to {:.1f}".format(*result.intervals[key])) for key in METRICS),
+        ]
+        for result in results
+    ]
+    page.table(["Classifier", *METRICS.values()], rows)
+    page.figure(det({result.classifier: (result.labels, result.scores) for result in results}), "DET curves")
+    first = results[0]
+    classes = [*np.unique(first.true), *np.setdiff1d(first.predicted, first.true)]
+    counts = confusion_matrix(first.true, first.predicted, classes)
+    names = ["(no answer)" if name == NOBODY else name for name in classes]
+    page.figure(confusion(counts, names), f"Who was taken for whom by {first.classifier}")
+
+
+def evaluation_page(evaluation: Findings) -> Page:
+    settings, subjects = evaluation.settings, np.array([clip.subject for clip in evaluation.clips])
+    page = Page("Gait recognition from video", "video report")
+    page.paragraph(
+        f"{len(subjects)} clips of {len(set(subjects))} people, split by {evaluation.split_by or 'recording'}. "
+        f"Signature: {settings.signature}. Detector: {settings.detector}. Failed clips: {len(evaluation.failures)}."
+    )
+    page.paragraph(
+        "Only knn scores each claim on its own, as identify does. The other classifiers are trained to tell the "
+        "enrolled people apart, and every impostor here is enrolled, so their EERs do not hold for strangers."
+    )
+    for note in evaluation.notes:
+        page.warning(note)
+    for protocol in EXPLANATIONS:
+        if results := [result for result in evaluation.results if result.protocol == protocol]:
+            _add_protocol(page, protocol, results)
+
+    page.heading("Signatures")
+    found = evaluation.vectors.any(1)
+    vectors, people = evaluation.vectors[found], subjects[found]
+    page.figure(
+        parallel_coordinates(Projection(vectors, people, evaluation.recipe)(vectors), people),
+        f"Parallel coordinates: a line for each clip, of up to {MAX_PEOPLE} people. This projection was fitted on all "
+        "the clips, so people look further apart than new clips of them would.",
+    )
+    if evaluation.failures:
+        page.heading("Failed clips, each counted as an error")
+        page.table(["Clip", "Cause"], [(error.path, error.cause) for error in evaluation.failures.values()])
+    return page

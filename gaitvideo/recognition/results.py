@@ -1,0 +1,123 @@
+"""What an evaluation found, and its measures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eval import (
+    InputError,
+    balanced_accuracy,
+    classification_error,
+    eer,
+    fnmr_at_fmr,
+    intervals,
+    mean_interval,
+)
+from eval.support.files import PathLike, refuse_overwrite, write_text
+from eval.support.kinds import Kind
+from eval.support.tables import write_table
+from gaitvideo.recognition.projection import Recipe
+from gaitvideo.signatures.settings import Settings
+from gaitvideo.video.clips import Clip
+
+NOBODY = ""
+SAVED_SCORES = Kind("file of saved scores", (".txt", ".csv"))
+METRICS = {"error": "Error", "bac": "Balanced accuracy", "eer": "EER", "fnmr@fmr1": "FNMR at 1% FMR"}
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One classifier under one protocol: a name for each probe, and a score for each claim of a probe to be someone."""
+
+    protocol: str
+    classifier: str
+    probes: np.ndarray  # indices into the evaluation's clips
+    true: np.ndarray
+    predicted: np.ndarray  # NOBODY where no walk was found
+    claim_clips: np.ndarray
+    claim_people: np.ndarray
+    claimed: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.claim_people == self.claimed
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        return {
+            "error": classification_error(self.true, self.predicted),
+            "bac": balanced_accuracy(self.true, self.predicted),
+            "eer": eer(self.labels, self.scores),
+            "fnmr@fmr1": fnmr_at_fmr(self.labels, self.scores, 1),
+        }
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """95%, by resampling people."""
+        right = 100.0 * (self.true == self.predicted)
+        names, person = np.unique(self.true, return_inverse=True)
+        claims = intervals(self.labels, self.scores, 0, people=self.claim_people, claimed=self.claimed)
+        return {
+            "error": mean_interval(100 - right, self.true),
+            "bac": mean_interval(np.bincount(person, right) / np.bincount(person), names),
+            "eer": claims["eer"],
+            "fnmr@fmr1": claims["fnmr@fmr1"],
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    settings: Settings
+    recipe: Recipe
+    split_by: str | None
+    clips: list[Clip]
+    vectors: np.ndarray  # zeros where a clip failed
+    failures: dict[int, InputError]  # by index of the clip
+    results: list[Result]
+    notes: list[str]
+    inputs: list[PathLike]
+
+    def result(self, protocol: str, classifier: str = "knn") -> Result:
+        return {(result.protocol, result.classifier): result for result in self.results}[protocol, classifier]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """What `gaitvideo evaluate --json` prints."""
+        return [
+            {
+                "protocol": result.protocol,
+                "classifier": result.classifier,
+                **result.metrics,
+                "intervals": result.intervals,
+                "probes": len(result.true),
+                "failed": len(self.failures),
+                "failures": [error.as_dict() for error in self.failures.values()],
+            }
+            for result in self.results
+        ]
+
+    def save_scores(self, folder: PathLike) -> None:
+        """Write PROTOCOL/truth.csv and PROTOCOL/CLASSIFIER.txt, which `stepup score` reads."""
+        for result in self.results:
+            for name in ("truth.csv", f"{result.classifier}.txt"):
+                refuse_overwrite(Path(folder, result.protocol, name), self.inputs)
+        for result in self.results:
+            # Stretched to the [0, 1] that a submission must keep to; the order, and so the EER, is unchanged.
+            scores = (result.scores - result.scores.min()) / (np.ptp(result.scores) or 1)
+            lines = "".join(f"{score!r}\n" for score in scores.tolist())
+            write_text(Path(folder, result.protocol, f"{result.classifier}.txt"), lines, SAVED_SCORES)
+        for protocol, result in {result.protocol: result for result in self.results}.items():
+            clips = [self.clips[index] for index in result.claim_clips]
+            truth = {
+                "Index": range(len(clips)),
+                "ClaimID": result.claimed.tolist(),
+                "TrueID": result.claim_people.tolist(),
+                "label": result.labels.astype(int).tolist(),
+                "clip": map(str, clips),
+            }
+            if self.split_by is not None:
+                truth["group"] = [clip.column(self.split_by) for clip in clips]
+            write_table(Path(folder, protocol, "truth.csv"), truth, SAVED_SCORES)

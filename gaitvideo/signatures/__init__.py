@@ -1,0 +1,1 @@
+"""From walks to signatures. Each signature has a file of its own."""

@@ -1,0 +1,117 @@
+"""Signatures for many clips: cached, a thread a file, with a progress bar."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from eval.support.console import progress
+from eval.support.errors import InputError
+from eval.support.files import PathLike
+from gaitvideo.signatures import cache
+from gaitvideo.signatures.settings import Settings
+from gaitvideo.signatures.signature import NoWalkError, Signature, summarise
+from gaitvideo.video.clips import Clip
+from gaitvideo.video.decode import Video, require_file
+from gaitvideo.walks.detect import make_detector
+from gaitvideo.walks.walk import find_scenes
+
+MAX_DEFAULT_WORKERS = 8
+
+Outcome = Signature | InputError
+
+
+def default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_DEFAULT_WORKERS)
+
+
+@contextmanager
+def small_arrays() -> Iterator[None]:
+    """On arrays this small, the libraries' own threads cost more than they give."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+def _extract_file(
+    entries: dict[Clip, Path], settings: Settings, threads: int, advance: Callable[[float], None]
+) -> dict[Clip, Outcome]:
+    detector, outcomes = make_detector(settings.weights), dict[Clip, Outcome]()
+    clips = sorted(entries, key=lambda clip: clip.first_frame)
+    with closing(Video(clips[0].file, threads, advance)) as video:
+        for clip in clips:
+            try:
+                scenes = find_scenes(video.frames(clip.first_frame, clip.last_frame), detector)
+                outcome: Outcome = summarise(scenes, clip, settings)
+            except InputError as error:
+                # A copy, since the error's traceback holds the frames.
+                outcome = type(error)(error.cause, error.remedy, str(clip))
+            if isinstance(outcome, Signature | NoWalkError):
+                cache.save(entries[clip], outcome)
+            outcomes[clip] = outcome
+    return outcomes
+
+
+def _extract_files(files: list[dict[Clip, Path]], settings: Settings, workers: int) -> dict[Clip, Outcome]:
+    stopping, lock = threading.Event(), threading.Lock()
+    with small_arrays(), progress("Reading video", len(files)) as advance, ThreadPoolExecutor(workers) as pool:
+
+        def report(share: float) -> None:
+            if stopping.is_set():
+                raise CancelledError
+            with lock:
+                advance(share)
+
+        threads = max(1, workers // len(files))
+        try:
+            done = pool.map(lambda entries: _extract_file(entries, settings, threads, report), files)
+            return {clip: outcome for outcomes in done for clip, outcome in outcomes.items()}
+        finally:
+            stopping.set()  # Lets Ctrl-C end the threads in the middle of a long file.
+
+
+def extract_signatures(
+    clips: Sequence[Clip], settings: Settings | None = None, workers: int | None = None
+) -> list[Outcome]:
+    """For each clip, its signature or the error that says why it has none."""
+    settings = settings or Settings()
+    make_detector(settings.weights)  # Bad weights are no one clip's fault.
+    outcomes: dict[Clip, Outcome] = {}
+    missing: dict[Path, dict[Clip, Path]] = defaultdict(dict)
+    for clip in clips:
+        try:
+            require_file(clip.path)
+        except InputError as error:
+            outcomes[clip] = error
+            continue
+        entry = cache.entry_for(clip, settings)
+        if cached := cache.load(entry, clip):
+            outcomes[clip] = cached
+        else:
+            missing[clip.path][clip] = entry
+    if missing:
+        outcomes |= _extract_files(list(missing.values()), settings, workers or default_workers())
+    return [outcomes[clip] for clip in clips]
+
+
+def as_clip(video: PathLike | Clip) -> Clip:
+    return video if isinstance(video, Clip) else Clip(video)
+
+
+def extract_signature(video: PathLike | Clip, settings: Settings | None = None) -> Signature:
+    """One clip's signature. Raises `InputError` if the file is unreadable or shows no walk."""
+    (outcome,) = extract_signatures([as_clip(video)], settings)
+    if isinstance(outcome, InputError):
+        raise outcome
+    return outcome

@@ -1,0 +1,1 @@
+"""From frames to walks: detectors, tracks and gait cycles."""
