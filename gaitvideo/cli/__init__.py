@@ -1,8 +1,28 @@
-"""The `gaitvideo` command."""
+"""The `gaitvideo` command. Nothing slow is imported before `main` has taken charge of Ctrl-C."""
 
-from eval.support.console import run_command
-from gaitvideo.cli.commands import app
+import os
+import signal
+from typing import Any
+
+INTERRUPTED = 130
 
 
 def main() -> None:
-    run_command(app)
+    # A KeyboardInterrupt inside an import can come out as another error. Nothing needs cleaning up yet, so just leave.
+    usual = signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+    from eval.support.console import run_command
+    from gaitvideo.cli.commands import app
+
+    signal.signal(signal.SIGINT, usual)
+    try:
+        run_command(app)
+    except KeyboardInterrupt:
+        raise SystemExit(INTERRUPTED) from None
+
+
+def __getattr__(name: str) -> Any:
+    if name != "app":
+        raise AttributeError(f"module 'gaitvideo.cli' has no attribute {name!r}")
+    from gaitvideo.cli.commands import app
+
+    return app

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, Typer
 
 import gaitvideo
 from eval.support.console import note, print_json, warn
-from eval.support.files import refuse_overwrite
+from eval.support.files import PathLike, refuse_overwrite
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.video.clips import Clip, input_files, read_clips
 
@@ -64,6 +64,18 @@ def _settings(
     return replace(usual or Settings(), **{name: value for name, value in given.items() if value is not None})
 
 
+def _require_room(report: Path | None, scores: Path | None, inputs: list[PathLike]) -> None:
+    """Refuse a bad output path now, and not after the long work."""
+    if report:
+        from gaitvideo.recognition.report import require_room_for_report
+
+        require_room_for_report(report, inputs)
+    if scores:
+        from gaitvideo.recognition.results import require_room_for_scores
+
+        require_room_for_scores(scores, inputs)
+
+
 @app.command(epilog="Example: gaitvideo evaluate passes.csv --split-by scenario --report report.html")
 def evaluate(
     source: Source,
@@ -91,10 +103,10 @@ def evaluate(
     from gaitvideo.cli.printing import print_evaluation, warn_about
 
     settings = _settings(signature, detector, weights, magnitude_bins)
-    if report:
-        refuse_overwrite(report, input_files(source, read_clips(source), settings.weights))
+    clips = read_clips(source)
+    _require_room(report, save_scores, input_files(source, clips, settings.weights))
     evaluation = gaitvideo.evaluate(
-        source, settings, split_by=split_by, pca=pca, lda=lda, folds=folds, seed=seed, workers=workers
+        clips, settings, split_by=split_by, pca=pca, lda=lda, folds=folds, seed=seed, workers=workers
     )
     warn_about(evaluation)
     if json:

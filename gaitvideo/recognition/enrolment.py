@@ -9,8 +9,8 @@ import numpy as np
 from filelock import FileLock
 
 from eval.support.errors import InputError
-from eval.support.files import PathLike, refuse_overwrite
-from gaitvideo.recognition.gallery import Gallery, load_gallery, save_gallery
+from eval.support.files import PathLike, refuse_overwrite, require_writable
+from gaitvideo.recognition.gallery import GALLERY, Gallery, load_gallery, save_gallery
 from gaitvideo.recognition.matching import stranger_threshold
 from gaitvideo.signatures.extract import extract_signatures
 from gaitvideo.signatures.settings import Settings
@@ -99,6 +99,7 @@ def enrol(source: Source, gallery: PathLike, settings: Settings | None = None, w
     path, clips = Path(gallery), read_clips(source)
     refuse_overwrite(path, input_files(source, clips, settings.weights if settings else None))
     before = _open_or_start(path, settings)
+    require_writable(path, GALLERY)
     one_spelling([*before.subjects, *(clip.subject for clip in clips)], path)
     outcomes = extract_signatures(clips, before.settings, workers)
     failures = [outcome for outcome in outcomes if isinstance(outcome, InputError)]

@@ -9,7 +9,7 @@ from eval import (
     InputError,
 )
 from eval.support.console import progress
-from eval.support.files import PathLike, refuse_overwrite
+from eval.support.files import PathLike
 from gaitvideo.recognition.classify import CLASSIFIERS
 from gaitvideo.recognition.projection import Projection, Recipe
 from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT, Fold, Splitter, clip_groups, shared_footage
@@ -22,9 +22,9 @@ from gaitvideo.video.clips import Clip, Source, input_files, read_clips
 
 class Evaluation(Findings):
     def save_report(self, path: PathLike) -> None:
-        from gaitvideo.recognition.report import evaluation_page
+        from gaitvideo.recognition.report import evaluation_page, require_room_for_report
 
-        refuse_overwrite(path, self.inputs)
+        require_room_for_report(path, self.inputs)
         evaluation_page(self).save(path)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike, atomic_write
-from eval.support.kinds import Kind, marked
+from eval.support.kinds import Kind, marked, refuse_other_kind
 from gaitvideo.signatures.settings import SIGNATURE_VERSION, Settings
 from gaitvideo.signatures.signature import signature_size
 from gaitvideo.video.clips import MAX_CLIPS
@@ -99,4 +99,5 @@ def load_gallery(path: PathLike) -> Gallery:
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
+        refuse_other_kind(path, "a video gallery", "Give the path of a gallery; `gaitvideo enrol` makes one", "a zip")
         raise InputError(f"is damaged or not a gallery ({error})", RESTORE, path) from error

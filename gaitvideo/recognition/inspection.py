@@ -10,17 +10,19 @@ import numpy as np
 
 from eval.support.console import progress
 from eval.support.errors import InputError
-from eval.support.files import PathLike, refuse_overwrite
+from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable
 from gaitvideo.signatures.extract import as_clip, small_arrays
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.signatures.signature import NoWalkError, Signature, Walkers
 from gaitvideo.video.clips import Clip, input_files
-from gaitvideo.video.decode import Video, require_file
-from gaitvideo.video.encode import write_video
+from gaitvideo.video.decode import Video
+from gaitvideo.video.encode import video_kind, write_video
+from gaitvideo.video.folders import require_recording
 from gaitvideo.walks.detect import make_detector
 from gaitvideo.walks.overlay import overlay
 from gaitvideo.walks.walk import Stretch, find_scenes
 
+OVERLAY = video_kind("overlay")
 FILES = "overlay.mp4", "cycle.png", "signature.png"
 
 
@@ -39,14 +41,15 @@ def inspect(video: PathLike | Clip, output_dir: PathLike, settings: Settings | N
 
     A clip with no walk still gets its overlay before the error is raised.
     """
-    from eval.plots import save_figure
+    from eval.plots import FIGURE, save_figure
     from gaitvideo.recognition.plots import cycle_figure, signature_figure
 
     clip, settings = as_clip(video), settings or Settings()
-    require_file(clip.path)
+    require_recording(clip.path)
     movie, cycle, portrait = files = [Path(output_dir, name) for name in FILES]
-    for file in files:
+    for file, kind in zip(files, (OVERLAY, FIGURE, FIGURE), strict=True):
         refuse_overwrite(file, input_files([], [clip], settings.weights))
+        require_writable(file, kind)
     detector, walkers = make_detector(settings.weights), Walkers(settings)
     example: Stretch | None = None
 
@@ -61,8 +64,11 @@ def inspect(video: PathLike | Clip, output_dir: PathLike, settings: Settings | N
             yield from ((time - start, picture) for time, picture in overlay(scene, shown))
             shown = scene.window.times[-1]
 
+    # If this clip fails, an earlier clip's pictures must not be taken for its own.
+    remove_own([movie], OVERLAY)
+    remove_own([cycle, portrait], FIGURE)
     with small_arrays(), progress("Reading video", 1) as advance, closing(Video(clip.file, 0, advance)) as reader:
-        write_video(movie, pictures(reader))
+        write_video(movie, pictures(reader), OVERLAY)
     try:
         signature = walkers.signature(clip)
     except NoWalkError as error:

@@ -4,16 +4,24 @@ import numpy as np
 
 from eval import confusion_matrix
 from eval.plots import confusion, det
-from eval.report import Page
+from eval.report import Page, page_kind
+from eval.support.files import PathLike, refuse_overwrite, require_writable
 from gaitvideo.recognition.plots import MAX_PEOPLE, parallel_coordinates
 from gaitvideo.recognition.projection import Projection
 from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
 from gaitvideo.recognition.results import METRICS, NOBODY, Findings, Result
 
+PAGE_KIND = "video report"
 EXPLANATIONS = {
     SUBJECT_DISJOINT: "The projection is fitted on some people; the others are enrolled and probed.",
     CLOSED_SET: "Everyone is enrolled; the projection is fitted on the enrolled clips of each fold.",
 }
+
+
+def require_room_for_report(path: PathLike, inputs: list[PathLike]) -> None:
+    """Raise `InputError` if a report at `path` would replace anything but an earlier video report."""
+    refuse_overwrite(path, inputs)
+    require_writable(path, page_kind(PAGE_KIND))
 
 
 def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
@@ -37,7 +45,7 @@ def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
 
 def evaluation_page(evaluation: Findings) -> Page:
     settings, subjects = evaluation.settings, np.array([clip.subject for clip in evaluation.clips])
-    page = Page("Gait recognition from video", "video report")
+    page = Page("Gait recognition from video", PAGE_KIND)
     page.paragraph(
         f"{len(subjects)} clips of {len(set(subjects))} people, split by {evaluation.split_by or 'recording'}. "
         f"Signature: {settings.signature}. Detector: {settings.detector}. Failed clips: {len(evaluation.failures)}."

@@ -16,16 +16,30 @@ from eval import (
     intervals,
     mean_interval,
 )
-from eval.support.files import PathLike, refuse_overwrite, write_text
+from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable, write_text
 from eval.support.kinds import Kind
 from eval.support.tables import write_table
+from gaitvideo.recognition.classify import CLASSIFIERS
 from gaitvideo.recognition.projection import Recipe
+from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.video.clips import Clip
 
 NOBODY = ""
 SAVED_SCORES = Kind("file of saved scores", (".txt", ".csv"))
 METRICS = {"error": "Error", "bac": "Balanced accuracy", "eer": "EER", "fnmr@fmr1": "FNMR at 1% FMR"}
+
+
+def _score_files(folder: PathLike) -> list[Path]:
+    names = ["truth.csv", *(f"{classifier}.txt" for classifier in CLASSIFIERS)]
+    return [Path(folder, protocol, name) for protocol in (SUBJECT_DISJOINT, CLOSED_SET) for name in names]
+
+
+def require_room_for_scores(folder: PathLike, inputs: list[PathLike]) -> None:
+    """Raise `InputError` if saving scores in `folder` would replace anything but earlier saved scores."""
+    for path in _score_files(folder):
+        refuse_overwrite(path, inputs)
+        require_writable(path, SAVED_SCORES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +115,8 @@ class Findings:
 
     def save_scores(self, folder: PathLike) -> None:
         """Write PROTOCOL/truth.csv and PROTOCOL/CLASSIFIER.txt, which `stepup score` reads."""
-        for result in self.results:
-            for name in ("truth.csv", f"{result.classifier}.txt"):
-                refuse_overwrite(Path(folder, result.protocol, name), self.inputs)
+        require_room_for_scores(folder, self.inputs)
+        remove_own(_score_files(folder), SAVED_SCORES)  # An earlier run may have had a protocol that this one lacks.
         for result in self.results:
             # Stretched to the [0, 1] that a submission must keep to; the order, and so the EER, is unchanged.
             scores = (result.scores - result.scores.min()) / (np.ptp(result.scores) or 1)

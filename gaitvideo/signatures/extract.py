@@ -18,7 +18,8 @@ from gaitvideo.signatures import cache
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.signatures.signature import NoWalkError, Signature, summarise
 from gaitvideo.video.clips import Clip
-from gaitvideo.video.decode import Video, require_file
+from gaitvideo.video.decode import Video
+from gaitvideo.video.folders import require_recording
 from gaitvideo.walks.detect import make_detector
 from gaitvideo.walks.walk import find_scenes
 
@@ -91,7 +92,7 @@ def extract_signatures(
     missing: dict[Path, dict[Clip, Path]] = defaultdict(dict)
     for clip in clips:
         try:
-            require_file(clip.path)
+            require_recording(clip.path)
         except InputError as error:
             outcomes[clip] = error
             continue

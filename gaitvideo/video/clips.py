@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike
+from eval.support.kinds import refuse_other_kind
 from eval.support.names import spelling_key, value_key
 from eval.support.tables import Table, parse_integer, read_table
+from gaitvideo.video.folders import VIDEO_SUFFIXES, find_recordings, is_archive, visible_entries
 
-VIDEO_SUFFIXES = {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
 MAX_CLIPS = 10_000
 MAX_NAME_CHARACTERS = 200
 
@@ -81,8 +83,10 @@ def _frame_number(cell: str) -> int | None:
 
 
 def _from_manifest(manifest: Path) -> list[Clip]:
+    remedy = "Give a manifest in CSV form, or a folder with one subfolder per person"
+    refuse_other_kind(manifest, "a manifest", remedy, "a text file or table")
     if manifest.suffix.lower() in VIDEO_SUFFIXES:
-        raise InputError("is a video", "Give a manifest, or a folder with a subfolder for each person", manifest)
+        raise InputError("is a video, not a manifest", remedy, manifest)
     table = read_table(manifest, ["file", "subject"])
     _refuse_too_many(len(table), manifest)
 
@@ -113,14 +117,15 @@ def _from_manifest(manifest: Path) -> list[Clip]:
 
 def _from_folder(folder: Path) -> list[Clip]:
     clips = []
-    for person in sorted(folder.iterdir()):
-        for file in sorted(person.rglob("*")) if person.is_dir() else [person]:
-            hidden = any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-            if hidden or file.suffix.lower() not in VIDEO_SUFFIXES or not file.is_file():
-                continue
-            if file == person:
-                raise InputError("is in no person's subfolder", "Move it into one, or give a manifest instead", file)
-            clips.append(Clip(file, person.name))
+    for entry in visible_entries(folder):
+        recordings = list(find_recordings(entry, frozenset([folder.resolve()])))
+        if os.path.isfile(entry) and recordings and not is_archive(entry):  # noqa: PTH113
+            raise InputError("is in no person's subfolder", "Move it into one, or give a manifest instead", entry)
+        if os.path.isdir(entry) and not recordings:  # noqa: PTH112
+            warn(f"{entry} holds no video, so it is not taken for a person.")
+        name = entry.name.partition(".")[0] if is_archive(entry) else entry.name
+        clips += [Clip(recording, name) for recording in recordings]
+        _refuse_too_many(len(clips), folder)
     return clips
 
 

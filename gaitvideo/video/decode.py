@@ -15,6 +15,8 @@ from av.video.reformatter import VideoReformatter
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike
+from eval.support.kinds import refuse_other_kind
+from gaitvideo.video.folders import require_recording
 
 MAX_PIXELS = 4096 * 3072
 SHORT_SIDE = 270
@@ -25,7 +27,7 @@ WINDOW_SECONDS = 10.0
 # More than a slow gait cycle, so that a cycle cut by one window's end is whole in the next.
 OVERLAP_SECONDS = 2.5
 # Playlists and scripts that name other files or addresses are left out.
-CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf,dv"
+CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf,dv,yuv4mpegpipe"
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 REENCODE = "Copy it again from its source, or re-encode it as H.264 in an .mp4 file"
@@ -53,14 +55,9 @@ class Window:
         return self.frames[0].grey.shape
 
 
-def require_file(path: Path) -> None:
-    if not path.is_file():
-        raise InputError("is not a file" if path.exists() else "does not exist", "Give the path of a video", path)
-
-
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
-    require_file(path)
+    require_recording(path)
     try:
         # An absolute path cannot be taken for a protocol, as `take:1.mp4` would be.
         with av.open(str(path.absolute()), container_options={"format_whitelist": CONTAINERS}, **ANY_TAGS) as container:
@@ -68,6 +65,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
                 raise InputError("holds no video that can be decoded", REENCODE, path)
             yield container
     except av.FFmpegError as error:
+        refuse_other_kind(path, "a video", "Give the path of a video")
         raise InputError(f"is damaged, cut short or not a video ({error.strerror})", REENCODE, path) from error
 
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from eval.support.console import progress
-from eval.support.files import PathLike
+from eval.support.files import PathLike, require_writable
 from eval.support.kinds import Kind
 from eval.support.tables import write_table
 from gaitvideo.video.encode import write_video
@@ -141,6 +141,7 @@ def simulate(folder: PathLike, people: int = 8, takes: int = 3) -> Path:
     """Write a subfolder of videos for each drawn person, and a manifest, whose path is returned."""
     rows = [(person, take) for person in range(1, people + 1) for take in range(1, takes + 1)]
     files = [f"walker{person:02}/take{take}.mp4" for person, take in rows]
+    require_writable(Path(folder, "manifest.csv"), MANIFEST)
     with progress("Drawing walkers", len(rows)) as advance:
         for file, row in zip(files, rows, strict=True):
             write_video(Path(folder, file), recording(*row))

@@ -11,6 +11,7 @@ import numpy as np
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike
+from eval.support.kinds import refuse_other_kind
 from gaitvideo.walks.foreground import Foreground, median_image
 
 Detections = Iterator[tuple[int, np.ndarray]]
@@ -82,6 +83,7 @@ class Yolo:
             self._network = cv2.dnn.readNetFromONNX(np.fromfile(path, np.uint8))
             shape = self._forward(np.zeros((YOLO_SIDE, YOLO_SIDE), np.uint8)).shape
         except cv2.error as error:
+            refuse_other_kind(path, "an ONNX network", remedy, "a text file or table")
             raise InputError("is not an ONNX network that takes a 352 x 352 picture", remedy, path) from error
         if len(shape) != 3 or shape[0] < 6 or shape[1] != shape[2]:
             raise InputError(f"gives an output of shape {shape}, not FastestDet's grid", remedy, path)

@@ -129,7 +129,7 @@ def rewrite(path, signatures=None, **changes):
     [
         (lambda path: path.write_bytes(path.read_bytes()[:-100]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000] + b"flip" + path.read_bytes()[9004:]), "damaged"),
-        (lambda path: path.write_bytes(pickle.dumps({"people": []})), "not a gallery"),
+        (lambda path: path.write_bytes(pickle.dumps({"people": []})), "not a .*gallery"),
         (lambda path: rewrite(path, version=2), "later release"),
         (lambda path: rewrite(path, clips=7), "damaged"),
         (lambda path: rewrite(path, settings={"signature": "afh", "magnitude_bins": 10**9}), "damaged"),

@@ -1,0 +1,79 @@
+"""Finding the recordings under a folder. Whatever looks like a recording is returned, even if it cannot be read."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from eval.support.errors import InputError
+from eval.support.kinds import describe
+
+VIDEO_SUFFIXES = {
+    *(".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".m2t", ".m2ts", ".m4v", ".mkv", ".mod", ".mov"),
+    *(".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
+    # These cannot be read. They are listed so that the user is told.
+    *(".264", ".265", ".dav", ".h264", ".h265", ".hevc", ".mjpeg", ".rm", ".rmvb"),
+}
+ARCHIVE_SUFFIXES = {".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz", ".zip"}
+
+
+def natural_order(path: Path) -> tuple[list[int | str], str]:
+    """A sort key that puts `2.png` before `10.png`."""
+    parts = re.split(r"(\d+)", path.name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """What a folder holds, in natural order, without the hidden files that operating systems add."""
+    try:
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror})", "Check the folder's permissions", folder) from error
+    return sorted(entries, key=natural_order)
+
+
+def is_archive(path: Path) -> bool:
+    """Whether a file may hold packed recordings. Galleries and submissions are zips too, but hold none."""
+    return path.suffix.lower() in ARCHIVE_SUFFIXES and describe(path) in (None, "a zip")
+
+
+def looks_like_recording(path: Path) -> bool:
+    """True for a video, for an archive that was not unpacked, and for a link whose target is gone."""
+    if not os.path.exists(path):  # noqa: PTH110 - pathlib raises inside a folder that may not be entered
+        return True
+    if is_archive(path):
+        return not path.with_name(path.name.partition(".")[0]).is_dir()
+    return path.suffix.lower() in VIDEO_SUFFIXES or describe(path) == "a video"
+
+
+def find_recordings(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The recordings at or under `path`. Links are followed, except back into one of the folders `above`."""
+    if not os.path.isdir(path):  # noqa: PTH112 - as above
+        if looks_like_recording(path):
+            yield path
+        return
+    if path.resolve() in above:
+        return
+    try:
+        entries = visible_entries(path)
+    except InputError:
+        yield path  # It will fail as a clip, and so be named.
+        return
+    for entry in entries:
+        yield from find_recordings(entry, above | {path.resolve()})
+
+
+def require_recording(path: Path) -> None:
+    """Raise `InputError`, with the true cause, unless `path` is a file that can be opened."""
+    try:
+        if path.is_symlink() and not path.exists():
+            raise InputError(f"is a link to {path.readlink()}, which does not exist", "Mend or remove the link", path)
+        if path.is_dir():
+            visible_entries(path)
+        if not path.is_file():
+            raise InputError("is not a file" if path.exists() else "does not exist", "Give the path of a video", path)
+        path.open("rb").close()
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror})", "Check its permissions", path) from error
+    if is_archive(path):
+        raise InputError("is an archive, not a video", "Unpack it", path)
