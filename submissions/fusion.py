@@ -1,20 +1,23 @@
 """Fusing submissions for the same claims into one, with a threshold that fits the fused scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from eval import eer, fit_threshold, paired_difference
+from eval import fit_threshold
 from eval.arrays import Floats
 from eval.support.errors import InputError
 from eval.support.files import PathLike
+from submissions import evidence
+from submissions.direction import refuse_reversed
 from submissions.model import Submission, Validation, claim_faults
+from submissions.provenance import uses_other_probes
 from submissions.reading import load_submissions, short_names, upload_warnings
-from submissions.scales import RankScale, ZScale
-from submissions.weights import count_people, fit_weights, held_out_scores
+from submissions.scales import RankScale, real_to_score
+from submissions.weights import Fusion, as_shares, fit_fusion, fit_separately
 
 METHODS = ("rank", "zscore", "logistic")
 TIES = ("average", "ordinal")
@@ -27,58 +30,81 @@ def fuse(
     ties: str | None = None,
     threshold: float | None = None,
 ) -> Submission:
-    """A weighted sum of the inputs' z-scores or ranks, in [0, 1]. The result's `provenance` says what was done.
+    """Fuse submissions into a weighted sum of their z-scores or ranks.
 
-    `method` is `zscore` unless given, or `rank` if `ties` is. When all inputs were validated on the same claims,
-    the weights and threshold not given are fitted there. Otherwise weights are equal and the inputs' thresholds are
-    fused as their scores are.
+    What is not given is fitted on the validation claims that all inputs share, or else on each input's own. If an
+    input has none, the weights are equal and the thresholds of the inputs are fused as their scores are.
+
+    Args:
+        submissions: The inputs, or their paths. All must score the same claims.
+        weights: One weight per input, none negative. Only their ratios matter.
+        method: `zscore`, `rank` or `logistic`. The default is `zscore`, or `rank` if `ties` is given.
+        ties: The rank of tied scores: their `average`, or `ordinal` for row order.
+        threshold: The threshold of the result, in [0, 1].
+
+    Returns:
+        A submission with scores in [0, 1]. Its `provenance` says what was done, and its `notes` what could not be.
+
+    Raises:
+        InputError: The inputs are for different claims, one runs the other way, or the options do not fit together.
     """
     method = _checked_method(method, ties, weights)
-    inputs = load_submissions(submissions)
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"the threshold is {threshold}", "Give one in [0, 1], where the fused scores lie")
+    inputs = [
+        one if evidence.has_both_classes(one.validation) else replace(one, validation=None)
+        for one in load_submissions(submissions)
+    ]
     names = short_names(inputs)
-    claims = _shared_claims(inputs, names)
-    validations, notes = _shared_validation(inputs, names)
-    for name, one in zip(names, inputs, strict=True):
-        notes += [f"{name}: {note}" for note in (*one.notes, *upload_warnings(one))]
-    if method == "logistic" and not validations:
+    given = None if weights is None else _checked_shares(weights, len(inputs))
+    claims = _claim_list(inputs, names)
+    if method != "logistic":  # Logistic fusion gives such an input a negative weight.
+        used = [place for place in range(len(inputs)) if given is None or given[place]]
+        refuse_reversed([inputs[place] for place in used], [names[place] for place in used])
+
+    scaled = [_as_ranks(one, ties == "ordinal") for one in inputs] if method == "rank" else inputs
+    own = [one.validation for one in scaled if one.validation] if all(one.validation for one in scaled) else []
+    shared = evidence.shared_claims(own) if own else []
+    if method == "logistic" and not shared:
         raise InputError(
             "logistic fusion needs every input's scores on the same validation claims",
-            "Use zips from `stepup make-submissions`, with their 'validation' folder, or the zscore method",
+            "Use zips with their 'validation' folder, give --dev-truth, or use the zscore method",
         )
-    scales = [RankScale(one.scores, ties == "ordinal") if method == "rank" else ZScale(one.scores) for one in inputs]
-    shares = _shares([1] * len(inputs) if weights is None else weights, len(inputs))
+    fusion, weights_from = _fit(scaled, own, shared, method, given)
     validation = verdict = None
-    if validations:
-        shared, signed = validations[0], method == "logistic"
-        features = np.column_stack([scale.apply(one.scores) for scale, one in zip(scales, validations, strict=True)])
-        if weights is None:
-            shares = fit_weights(features, shared.labels, count_people(shared), signed)
-        validation = replace(shared, scores=_blend(features.T, shares))
-        unseen = held_out_scores(features, shared, signed) if weights is None else validation.scores
-        verdict = None if unseen is None else _against_best_input(unseen, validations, names)
+    if shared:
+        validation = replace(shared[0], scores=fusion.apply(_columns(shared)))
+        if validation.genuine_people >= evidence.FEWEST_PEOPLE_FOR_A_VERDICT:
+            unseen = validation.scores
+            if given is None:
+                unseen = evidence.held_out_scores(_columns(shared), validation, method == "logistic")
+            verdict = evidence.against_best_input(unseen, shared, names)
+    cut, threshold_from = (math.nan, "given") if threshold is not None else _threshold(scaled, fusion, validation)
 
-    if threshold is not None:
-        if not 0 <= threshold <= 1:
-            raise InputError(f"the threshold is {threshold}", "Give one in [0, 1], where the fused scores lie")
-        cut, source = math.nan, "given"
-    elif validation:
-        cut, source = fit_threshold(validation.labels, validation.scores), "validation"
-    else:
-        cut, source = _carried_threshold(inputs, scales, shares), "inputs"
+    scale_is_from_probes = method == "rank" or not own
     provenance = {
+        "command": "fuse",
         "method": method,
         "ties": (ties or "average") if method == "rank" else None,
         "inputs": names,
-        "weights": shares.tolist(),
-        "weights_from": "given" if weights is not None else "validation" if validation else "equal",
-        "threshold_from": source,
+        "weights": list(fusion.shares),
+        "weights_from": weights_from,
+        "threshold_from": threshold_from,
         "validation": verdict,
+        "use_other_probes": scale_is_from_probes
+        or any(uses_other_probes(one.provenance) for one, share in zip(inputs, fusion.shares, strict=True) if share),
     }
-    fused = Submission(
-        _blend([scale.scores for scale in scales], shares), cut, provenance, claims, validation, notes=notes
+    scores = fusion.apply(_columns(scaled))
+    to_unit_range = _unit_range_map(method, bool(own), np.append(scores, cut))
+    return Submission(
+        to_unit_range(scores),
+        float(to_unit_range(cut)) if threshold is None else threshold,
+        provenance,
+        claims,
+        validation and replace(validation, scores=to_unit_range(validation.scores)),
+        notes=_notes(inputs, names),
+        claimed=next((one.claimed for one in inputs if one.claimed is not None), None),
     )
-    fused = _in_unit_range(fused, stretch=method != "rank")
-    return fused if threshold is None else replace(fused, threshold=threshold)
 
 
 def _checked_method(method: str | None, ties: str | None, weights: Sequence[float] | None) -> str:
@@ -94,16 +120,17 @@ def _checked_method(method: str | None, ties: str | None, weights: Sequence[floa
     return method
 
 
-def _shares(weights: Sequence[float], inputs: int) -> Floats:
+def _checked_shares(weights: Sequence[float], inputs: int) -> tuple[float, ...]:
     given = np.asarray(weights, np.float64)
     if given.shape != (inputs,):
-        raise InputError(f"there are {given.size} weights for {inputs} inputs", "Give one weight an input")
+        raise InputError(f"there are {given.size} weights for {inputs} inputs", "Give one weight per input")
     if not (given.min() >= 0 and 0 < given.sum() < math.inf):
         raise InputError(f"the weights are {given.tolist()}", "Give finite weights, none negative and not all zero")
-    return given / given.sum()
+    return as_shares(given)
 
 
-def _shared_claims(inputs: Sequence[Submission], names: Sequence[str]) -> str | None:
+def _claim_list(inputs: Sequence[Submission], names: Sequence[str]) -> str | None:
+    """The fingerprint of the claims, after checking that no input is for other claims."""
     lead = next((place for place, one in enumerate(inputs) if one.claims), 0)
     for one in inputs:
         for fault in claim_faults(one, len(inputs[lead].scores), inputs[lead].claims, names[lead]):
@@ -111,53 +138,88 @@ def _shared_claims(inputs: Sequence[Submission], names: Sequence[str]) -> str | 
     return inputs[lead].claims
 
 
-def _shared_validation(inputs: Sequence[Submission], names: Sequence[str]) -> tuple[list[Validation], list[str]]:
-    """Every input's validation scores if they are for the same claims; otherwise none, and why."""
-    found = [one.validation for one in inputs if one.validation]
-    if not found:
-        return [], []
-    if lacking := [name for name, one in zip(names, inputs, strict=True) if not one.validation]:
-        return [], [f"nothing was fitted, since there are no validation scores for {', '.join(lacking)}"]
-    if any(one.fingerprint != found[0].fingerprint or not np.array_equal(one.labels, found[0].labels) for one in found):
-        return [], ["nothing was fitted, since the inputs were validated on different claims"]
-    return found, []
+def _notes(inputs: Sequence[Submission], names: Sequence[str]) -> list[str]:
+    named = list(zip(names, inputs, strict=True))
+    notes = [f"{name}: {note}" for name, one in named for note in (*one.notes, *upload_warnings(one))]
+    lacking = [name for name, one in named if not one.validation]
+    if 0 < len(lacking) < len(inputs):
+        notes.insert(
+            0,
+            f"nothing was fitted, since there are no validation scores for {', '.join(lacking)}; "
+            "--dev-truth fits the weights on claims of your own",
+        )
+    return notes
 
 
-def _blend(columns: Sequence[Any] | Floats, shares: Floats) -> Floats:
-    """Summed in order, not by a matrix product, so that equal claims stay tied and every machine agrees."""
-    return np.asarray(sum(share * column for share, column in zip(shares, columns, strict=True)))
+def _columns(inputs: Sequence[Submission] | Sequence[Validation]) -> Floats:
+    return np.column_stack([one.scores for one in inputs])
 
 
-def _carried_threshold(inputs: Sequence[Submission], scales: Sequence[RankScale | ZScale], shares: Floats) -> float:
-    known = [place for place, one in enumerate(inputs) if one.has_threshold and shares[place]]
-    if not known:
-        raise InputError("no input has a threshold to carry over", "Give one for the fused scores, with --threshold")
-    carried = [scales[place].carry(inputs[place].threshold) for place in known]
-    return float(_blend(carried, shares[known] / shares[known].sum()))
+def _as_ranks(submission: Submission, ordinal: bool) -> Submission:
+    """The scores, threshold and validation scores on the scale of the probes' ranks."""
+    scale, validation = RankScale(submission.scores, ordinal), submission.validation
+    return replace(
+        submission,
+        scores=scale.ranks,
+        threshold=scale.carry(submission.threshold) if submission.has_threshold else math.nan,
+        validation=validation and replace(validation, scores=scale.place(validation.scores)),
+    )
 
 
-def _in_unit_range(fused: Submission, stretch: bool) -> Submission:
-    """Z-scores are stretched linearly to span [0, 1]; ranks are there already, but for rounding."""
-    ends = [fused.scores.min(), fused.scores.max(), fused.threshold]
-    low, span = (np.nanmin(ends), np.nanmax(ends) - np.nanmin(ends) or 1) if stretch else (0, 1)
-    validation = fused.validation and replace(fused.validation, scores=(fused.validation.scores - low) / span)
-    scores, threshold = (np.clip((values - low) / span, 0, 1) for values in (fused.scores, fused.threshold))
-    return replace(fused, scores=scores, threshold=float(threshold), validation=validation)
+def _fit(
+    inputs: Sequence[Submission],
+    own: Sequence[Validation],
+    shared: Sequence[Validation],
+    method: str,
+    given: tuple[float, ...] | None,
+) -> tuple[Fusion, str]:
+    """The fusion, from the best evidence that there is, and the name of that evidence."""
+    count = len(inputs)
+    if shared and given is None:
+        fusion = fit_fusion(_columns(shared), shared[0].labels, shared[0].genuine_people, method == "logistic")
+        source = "validation"
+    elif own:
+        fusion, source = fit_separately([(one.labels, one.scores) for one in shared or own]), "own validation"
+    else:
+        means = tuple(float(one.scores.mean()) for one in inputs)
+        spreads = tuple(float(one.scores.std()) if np.ptp(one.scores) else 1.0 for one in inputs)
+        fusion, source = Fusion(means, spreads, as_shares(np.ones(count))), "equal"
+    if method == "rank":  # Ranks are added as they are, so the spreads move into the weights.
+        fusion = Fusion((0.0,) * count, (1.0,) * count, as_shares(fusion.slopes) if own else fusion.shares)
+    return (fusion, source) if given is None else (replace(fusion, shares=given), "given")
 
 
-def _against_best_input(fused: Floats, validations: Sequence[Validation], names: Sequence[str]) -> dict[str, Any]:
-    shared = validations[0]
-    rates = [eer(one.labels, one.scores) for one in validations]
-    best = int(np.argmin(rates))
-    gap = paired_difference(shared.labels, (fused, 0), (validations[best].scores, 0), shared.people, shared.claimed)[
-        "eer"
-    ]
-    return {
-        "people": count_people(shared),
-        "input_eers": rates,
-        "best_input": names[best],
-        "fused_eer": eer(shared.labels, fused),
-        "difference": gap.value,
-        "interval": [gap.low, gap.high],
-        "verdict": "unclear" if not gap.is_clear else "better" if gap.value < 0 else "worse",
-    }
+def _threshold(inputs: Sequence[Submission], fusion: Fusion, fused: Validation | None) -> tuple[float, str]:
+    """The threshold on the fused scale, and where it comes from."""
+    carried = _carried_threshold(inputs, fusion)
+    if fused is None:
+        if carried is None:
+            raise InputError(
+                "no input has a threshold to carry over", "Give one for the fused scores, with --threshold"
+            )
+        return carried, "inputs"
+    fitted = fit_threshold(fused.labels, fused.scores)
+    most_people = max(one.validation.genuine_people for one in inputs if one.validation)
+    if carried is None or fused.genuine_people == most_people:
+        return fitted, "validation"
+    # An input chose its own threshold on more people than all share, so the shared people get only their part.
+    part = fused.genuine_people / most_people
+    return part * fitted + (1 - part) * carried, "validation and inputs"
+
+
+def _carried_threshold(inputs: Sequence[Submission], fusion: Fusion) -> float | None:
+    """The fused score of a claim that every input puts exactly on its own threshold."""
+    known = np.array([one.has_threshold for one in inputs]) * fusion.shares
+    if not known.any():
+        return None
+    thresholds = np.nan_to_num([one.threshold for one in inputs])
+    return float(replace(fusion, shares=as_shares(known)).apply(thresholds))
+
+
+def _unit_range_map(method: str, validated: bool, values: Floats) -> Callable[[ArrayLike], Floats]:
+    """The map from fused values into [0, 1]. With validation scores it is fixed, so that no probe affects another."""
+    if validated and method != "rank":
+        return real_to_score
+    # Z-scores of the probes are stretched linearly. Ranks are in range already, but for rounding.
+    low, high = (0, 1) if method == "rank" else (np.nanmin(values), np.nanmax(values))
+    return lambda fused: np.clip((np.asarray(fused) - low) / (high - low or 1), 0, 1)

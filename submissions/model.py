@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from eval.arrays import Flags, Floats, as_labels, as_numbers, as_vector, require_finite, require_same_length
@@ -15,27 +16,63 @@ from eval.support.names import value_key
 
 @dataclass(eq=False)
 class Validation:
-    """Labelled claims by held-out people, scored on the submission's scale. `fingerprint` names the claim list."""
+    """Labelled claims by people whom the model never saw, scored on the scale of the submission.
+
+    Attributes:
+        labels: True for a genuine claim, of shape (claims,). Every other array has that shape too.
+        scores: The score of each claim.
+        people: The ID of the person who made each claim.
+        claimed: The ID that they claimed.
+        fingerprint: Any text that names the whole list of claims.
+        keys: One 64-bit integer per claim, which is the same wherever that claim is scored. With keys, `fuse` can
+            fit its weights on the claims that two different lists share.
+
+    Raises:
+        InputError: The lengths differ, a score is not finite, or the keys are not integers.
+    """
 
     labels: Flags
     scores: Floats
     people: NDArray[Any]
     claimed: NDArray[Any]
     fingerprint: str
+    keys: NDArray[np.int64] | None = None
 
     def __post_init__(self) -> None:
         self.labels = as_labels(self.labels)
         self.scores = require_finite(as_numbers(self.scores, "validation scores"), "validation scores")
         self.people, self.claimed = as_vector(self.people, "people"), as_vector(self.claimed, "claimed people")
         require_same_length(labels=self.labels, scores=self.scores, people=self.people, claimed=self.claimed)
+        if self.keys is not None:
+            keys = as_vector(self.keys, "keys")
+            require_same_length(labels=self.labels, keys=keys)
+            if keys.dtype.kind not in "iu":
+                raise InputError("the keys are not all integers", "Give one 64-bit integer per claim")
+            self.keys = keys.astype(np.int64)
+
+    @property
+    def genuine_people(self) -> int:
+        """How many people made genuine claims."""
+        return len(np.unique(self.people[self.labels]))
 
 
 @dataclass(eq=False)
 class Submission:
-    """One score a claim, in probe order, and a threshold, which is NaN for a file that has none.
+    """One score per claim, and a threshold.
 
-    `claims` is the `claims_fingerprint` of the claim list. Reading fills in the rest: the file it came from, what the
-    leaderboard would refuse in it, and `notes` on anything else that its user should know.
+    Attributes:
+        scores: The scores in probe order, of shape (claims,). Higher means more alike.
+        threshold: A claim is accepted when its score is at or above this. It is NaN for a file that has none.
+        provenance: How the scores were made, as anything that JSON can hold.
+        claims: The `claims_fingerprint` of the claim list. It is computed from `claimed` if that is given.
+        validation: Scores of labelled claims, for `fuse`.
+        path: The file that it was read from.
+        upload_faults: What the leaderboard would refuse in that file.
+        notes: Anything else that the user should know.
+        claimed: The claimed ID of each probe, of shape (claims,). It gives `score` intervals over people.
+
+    Raises:
+        InputError: A score is not finite, or `claimed` has another length than `scores`.
     """
 
     scores: Floats
@@ -46,10 +83,15 @@ class Submission:
     path: str | None = None
     upload_faults: list[InputError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    claimed: NDArray[Any] | None = None
 
     def __post_init__(self) -> None:
         self.scores = require_finite(as_numbers(self.scores, "scores"), "scores")
         self.threshold = float(self.threshold)
+        if self.claimed is not None:
+            self.claimed = as_vector(self.claimed, "claimed people")
+            require_same_length(scores=self.scores, claimed=self.claimed)
+            self.claims = self.claims or claims_fingerprint(self.claimed.tolist())
 
     @property
     def has_threshold(self) -> bool:
@@ -57,7 +99,7 @@ class Submission:
 
 
 def claims_fingerprint(claim_ids: Iterable[object]) -> str:
-    """Names a claim list: the claimed IDs in probe order, whether they are numbers or text."""
+    """Name a claim list by its claimed IDs in probe order. `7`, `"007"` and `"7.0"` are the same ID."""
     names = list(map(str, claim_ids))
     spelling = {name: value_key(name) for name in set(names)}
     return fingerprint([spelling[name] for name in names])

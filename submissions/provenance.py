@@ -1,31 +1,37 @@
 """What our zips carry besides their two members.
 
-The zip's comment holds the provenance, the claim list's fingerprint and a digest of the scores. Validation scores are
-too many for a comment, so they go beside the zip, in a file named after its own digest, which the comment records.
+The comment of the zip holds the provenance, the claimed IDs with their fingerprint, and a digest of the scores. What is
+too long for a comment, such as validation scores, goes into an attachment: a file beside the zip, which is named after
+its own digest. The comment records that digest.
 """
 
+import base64
 import hashlib
 import json
 import re
 import zipfile
-from dataclasses import replace
+import zlib
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eval.support.errors import InputError
 from eval.support.files import write_text
 from eval.support.kinds import Kind
-from eval.support.tables import read_text
+from eval.support.tables import read_bytes
 from submissions.model import Submission, Validation
 
 FORMAT = "stepup-gait submission"
-VERSION = 1
+VERSION = 2
+READABLE_VERSIONS = (1, 2)  # Version 2 added the claimed IDs and the keys of validation claims.
 MAX_COMMENT_BYTES = 2**16 - 1
 VALIDATION_FOLDER = "validation"
-# The file is named after its digest, so whatever has that name is the same scores, or a damaged copy of them.
-VALIDATION_SCORES = Kind("file of validation scores", (".json",), lambda path: True)
+# The file is named after its digest, so whatever has that name is the same content, or a damaged copy of it.
+ATTACHMENT = Kind("file of validation scores", (".json",), lambda path: True)
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, zlib.error)
 
 
 def _digest(data: bytes) -> str:
@@ -50,6 +56,11 @@ def made_by(provenance: dict[str, Any]) -> str | None:
     return "fuse" if "weights_from" in provenance else "make-submissions" if "cohort" in provenance else None
 
 
+def uses_other_probes(provenance: dict[str, Any]) -> bool:
+    """Whether the score of a claim depends on the other probes. In release 0.1, every fusion did."""
+    return bool(provenance.get("use_other_probes", made_by(provenance) == "fuse"))
+
+
 def submission_kind(command: str | None) -> Kind:
     """The zips that one command wrote. They replace one another, and no other zip."""
 
@@ -64,20 +75,46 @@ def submission_kind(command: str | None) -> Kind:
     return Kind(f"zip from '{command or 'write_submission'}'", (".zip",), recognise)
 
 
-def _validation_path(archive: Path, digest: str) -> Path:
+def _attachment_path(archive: Path, digest: str) -> Path:
     return archive.parent / VALIDATION_FOLDER / f"{digest}.json"
 
 
+def _pack_ids(ids: NDArray[Any]) -> dict[str, Any]:
+    names, places = np.unique(ids, return_inverse=True)
+    # Grouping the bytes by significance leaves long runs of zeros, which compress well.
+    planes = places.astype("<u4").view(np.uint8).reshape(-1, 4).T
+    return {"names": names, "places": base64.b64encode(zlib.compress(planes.tobytes())).decode()}
+
+
+def _unpack_ids(packed: dict[str, Any], count: int) -> NDArray[Any]:
+    planes = zlib.decompressobj().decompress(base64.b64decode(packed["places"]), 4 * count)
+    places = np.frombuffer(planes, np.uint8).reshape(4, count).T.copy().view("<u4")
+    return np.array(packed["names"])[places.ravel()]
+
+
 def save_provenance(archive: Path, submission: Submission) -> bytes:
-    """Save the validation scores, if any, and return the comment for the zip."""
-    validation = _to_json(vars(submission.validation)) if submission.validation else ""
-    digest = _digest(validation.encode())
-    record = {"provenance": submission.provenance, "claims": submission.claims, "scores": _scores_digest(submission)}
-    comment = _to_json(record | {"validation": digest if validation else None}).encode()
+    """Save the attachments, if there are any, and return the comment for the zip."""
+    attachments: dict[str, str] = {}
+
+    def attach(content: dict[str, Any]) -> str:
+        text = _to_json(content)
+        attachments[digest := _digest(text.encode())] = text
+        return digest
+
+    record: dict[str, Any] = {
+        "provenance": submission.provenance,
+        "claims": submission.claims,
+        "scores": _scores_digest(submission),
+        "validation": attach(vars(submission.validation)) if submission.validation else None,
+        "claimed": None if submission.claimed is None else _pack_ids(submission.claimed),
+    }
+    if record["claimed"] and len(_to_json(record)) > MAX_COMMENT_BYTES:
+        record["claimed"] = attach(record["claimed"])
+    comment = _to_json(record).encode()
     if len(comment) > MAX_COMMENT_BYTES:
         raise InputError("would have over 64 KB of provenance", "Record less in `provenance`", archive)
-    if validation:
-        write_text(_validation_path(archive, digest), validation, VALIDATION_SCORES)
+    for digest, text in attachments.items():
+        write_text(_attachment_path(archive, digest), text, ATTACHMENT)
     return comment
 
 
@@ -89,27 +126,34 @@ def with_provenance(submission: Submission, archive: Path, comment: bytes) -> Su
         return submission
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         return submission
-    if record.get("version") != VERSION or not isinstance(record.get("provenance"), dict):
+    if record.get("version") not in READABLE_VERSIONS or not isinstance(record.get("provenance"), dict):
         return replace(submission, notes=["its provenance is in a format this version cannot read, and was ignored"])
     claims = str(record["claims"]) if record.get("claims") else None
     if record.get("scores") != _scores_digest(submission):
         note = "its scores were edited after it was written, so its provenance and validation scores were ignored"
         return replace(submission, claims=claims, notes=[note])
-    submission = replace(submission, provenance=record["provenance"], claims=claims)
-    if not re.fullmatch("[0-9a-f]{24}", digest := str(record.get("validation"))):
-        return submission
-    if validation := _load_validation(_validation_path(archive, digest)):
-        return replace(submission, validation=validation)
-    note = f"its validation scores, {VALIDATION_FOLDER}/{digest}.json beside it, are missing or damaged"
-    return replace(submission, notes=[note])
+    validation, claimed, notes = None, None, []
+    if digest := record.get("validation"):
+        try:
+            saved = _load_attachment(archive, digest)
+            validation = Validation(**{field.name: saved.get(field.name) for field in fields(Validation)})
+        except DAMAGE:
+            notes.append(f"its validation scores, {VALIDATION_FOLDER}/{digest}.json beside it, are missing or damaged")
+    if packed := record.get("claimed"):
+        try:
+            packed = packed if isinstance(packed, dict) else _load_attachment(archive, packed)
+            claimed = _unpack_ids(packed, len(submission.scores))
+        except DAMAGE:
+            notes.append("its claimed IDs are missing or damaged")
+    return replace(
+        submission, provenance=record["provenance"], claims=claims, validation=validation, claimed=claimed, notes=notes
+    )
 
 
-def _load_validation(path: Path) -> Validation | None:
-    try:
-        text = read_text(path)
-        if _digest(text.encode()) != path.stem:
-            return None
-        saved = json.loads(text)
-        return Validation(saved["labels"], saved["scores"], saved["people"], saved["claimed"], saved["fingerprint"])
-    except (ValueError, KeyError, TypeError):
-        return None
+def _load_attachment(archive: Path, digest: str) -> Any:
+    if not re.fullmatch("[0-9a-f]{24}", digest):
+        raise ValueError(digest)
+    content = read_bytes(_attachment_path(archive, digest))
+    if _digest(content) != digest:
+        raise ValueError(digest)
+    return json.loads(content)

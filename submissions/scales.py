@@ -1,34 +1,33 @@
-"""Putting one input on a scale it shares with others. Its threshold and validation scores take the same road."""
+"""Changes of scale that keep the order of scores."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eval.arrays import Floats
 
+# A real number this far from 0 is mapped halfway from 0.5 to the end of the range.
+HALFWAY_VALUE = 4
 
-class ZScale:
-    def __init__(self, scores: Floats) -> None:
-        self.mean, self.spread = scores.mean(), scores.std() if np.ptp(scores) else 1.0
-        self.scores = self.apply(scores)
 
-    def apply(self, values: Floats) -> Floats:
-        return (values - self.mean) / self.spread
-
-    def carry(self, threshold: float) -> float:
-        return float(self.apply(np.asarray(threshold)))
+def real_to_score(values: ArrayLike) -> Floats:
+    """Map any real numbers into (0, 1), with 0 at 0.5. A logistic curve would round large ones to a tie at 1."""
+    return 0.5 + np.arctan(np.asarray(values, np.float64) / HALFWAY_VALUE) / np.pi
 
 
 class RankScale:
-    """Ranks from 1/N to 1. Tied scores share their average rank, or with `ordinal` take ranks in row order."""
+    """The ranks of some scores, from 1/N to 1. Ties share their average rank, or with `ordinal` go by row."""
 
     def __init__(self, scores: Floats, ordinal: bool) -> None:
-        order = np.argsort(scores, kind="stable")
-        self.ordered, self.scores = scores[order], np.empty(len(scores))
-        self.scores[order] = np.arange(1, len(scores) + 1) / len(scores) if ordinal else self.apply(self.ordered)
+        from scipy.stats import rankdata
 
-    def apply(self, values: Floats) -> Floats:
-        below, up_to = self.ordered.searchsorted(values), self.ordered.searchsorted(values, "right")
-        return (below + up_to + 1) / 2 / len(self.ordered)
+        self._ordered = np.sort(scores)
+        self.ranks: Floats = rankdata(scores, "ordinal" if ordinal else "average") / len(scores)
+
+    def place(self, others: Floats) -> Floats:
+        """The ranks that other scores, such as validation scores, would have among these."""
+        below, up_to = self._ordered.searchsorted(others), self._ordered.searchsorted(others, "right")
+        return (below + up_to + 1) / 2 / len(self._ordered)
 
     def carry(self, threshold: float) -> float:
         """Halfway between the ranks of the last claim rejected and the first accepted."""
-        return float((self.ordered.searchsorted(threshold) + 0.5) / len(self.ordered))
+        return float((self._ordered.searchsorted(threshold) + 0.5) / len(self._ordered))

@@ -10,8 +10,14 @@ Rows = tuple[list[str], list[list[Any]]]
 
 SHOWN = ("eer", "fnmr@fmr1", "bac", "acc", "fmr", "fnmr")
 SHOWN_BY_GROUP = ("eer", "fnmr@fmr1", "bac", "fmr", "fnmr")
-WEIGHT_SOURCES = {"given": "as given", "validation": "fitted on the validation claims", "equal": "equal"}
-THRESHOLD_SOURCES = WEIGHT_SOURCES | {"inputs": "carried over from the inputs' own"}
+SOURCES = {
+    "given": "as given",
+    "equal": "equal",
+    "validation": "fitted on the validation claims that the inputs share",
+    "own validation": "fitted on each input's own validation claims, since they share none",
+    "inputs": "carried over from the inputs",
+    "validation and inputs": "partly fitted on those claims and partly carried over from the inputs",
+}
 VERDICTS = {
     "better": "Fusion beat the best input",
     "worse": "Fusion was worse than the best input",
@@ -99,8 +105,8 @@ def weights_table(provenance: Mapping[str, Any]) -> Rows:
 
 def fusion_sentences(provenance: Mapping[str, Any], threshold: float) -> list[str]:
     done = (
-        f"Fused by {provenance['method']}. The weights are {WEIGHT_SOURCES[provenance['weights_from']]}; "
-        f"the threshold, {threshold:.4g}, is {THRESHOLD_SOURCES[provenance['threshold_from']]}."
+        f"Fused by {provenance['method']}. The weights are {SOURCES[provenance['weights_from']]}; "
+        f"the threshold, {threshold:.4g}, is {SOURCES[provenance['threshold_from']]}."
     )
     if not (found := provenance["validation"]):
         return [done, "Whether fusion helped is not known: check with `stepup score` where you have the truth."]

@@ -1,65 +1,148 @@
-"""Fusion weights from validation claims. Few people say little, so the fit is held back by how few they are."""
+"""The one fusion: a weighted sum of standardised scores, fitted on labelled claims.
+
+Few people say little about weights, so the fit is held back by how few they are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from eval.arrays import Flags, Floats
-from eval.splits import subject_folds
+from eval.arrays import Flags, Floats, as_labels, require_finite, require_same_length
+from eval.support.errors import InputError
 from eval.verification import eer
-from submissions.model import Validation
 
 RIDGE_PENALTY = 0.1  # For one validation person; it is divided by their number.
-FOLDS = 5
+# Systems that look at the same probe tend to fail together. Assuming so keeps a weak one from spoiling a strong one.
+ASSUMED_CORRELATION = 0.5
+# Scores with no spread inside a class would be divided by zero. This is the least spread, as a share of the class gap.
+SMALLEST_SPREAD = 0.01
 
 
-def logistic_weights(features: Floats, labels: Flags, penalty: float) -> Floats:
-    """Ridge logistic regression with both classes weighing the same. Importing scikit-learn outlasts a whole fusion."""
-    design = np.column_stack([features, np.ones(len(labels))])
-    share = np.where(labels, 0.5 / labels.sum(), 0.5 / (~labels).sum())
-    ridge = np.append(np.full(features.shape[1], penalty), 1e-12)
-    fitted = np.zeros(design.shape[1])
-    for _ in range(50):
-        chance = (1 + np.tanh(design @ fitted / 2)) / 2
-        gradient = design.T @ (share * (chance - labels)) + ridge * fitted
-        hessian = (design.T * (share * chance * (1 - chance))) @ design + np.diag(ridge)
-        fitted -= (step := np.linalg.solve(hessian, gradient))
-        if np.abs(step).max() < 1e-8:
+@dataclass(frozen=True)
+class Fusion:
+    """A fitted fusion. Each field has one plain float per input, so `dataclasses.asdict` can store it.
+
+    Attributes:
+        means: What is subtracted from each input's score.
+        spreads: What the difference is then divided by.
+        shares: The weight of each input. Their absolute values sum to 1.
+    """
+
+    means: tuple[float, ...]
+    spreads: tuple[float, ...]
+    shares: tuple[float, ...]
+
+    @property
+    def slopes(self) -> Floats:
+        """How much the fused score rises when the score of each input rises by 1."""
+        return np.divide(self.shares, self.spreads)
+
+    def apply(self, columns: ArrayLike) -> Floats:
+        """Fuse scores. The result for a claim does not depend on any other claim.
+
+        Args:
+            columns: Scores of shape (claims, inputs), or (inputs,) for one claim.
+
+        Returns:
+            One real number per claim. Higher means more alike.
+
+        Raises:
+            InputError: There is not one score per input.
+        """
+        scores = np.asarray(columns, np.float64)
+        if scores.shape[-1:] != (len(self.shares),):
+            raise InputError(f"the scores have shape {scores.shape}", f"Give {len(self.shares)} scores per claim")
+        standard = (scores - self.means) / self.spreads
+        # Summed in order, not by a matrix product, so that equal claims stay tied and every machine agrees.
+        return np.asarray(sum(share * standard[..., place] for place, share in enumerate(self.shares)))
+
+
+def fit_fusion(columns: ArrayLike, labels: ArrayLike, people: int, signed: bool = False) -> Fusion:
+    """Fit a fusion on claims that every input has scored.
+
+    The weights come from ridge logistic regression. If those make no fewer errors than the weights of
+    `fit_separately`, as when no claim is hard, the claims hold no evidence for them, and the latter are kept.
+
+    Args:
+        columns: Scores of shape (claims, inputs), each input on any scale.
+        labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
+        people: How many people made the genuine claims. With fewer, the ridge penalty is larger.
+        signed: Allow negative weights, and always keep those of the regression.
+
+    Returns:
+        The fusion. A fused score of 0 is midway between the means of the two classes.
+
+    Raises:
+        InputError: The shapes do not fit, or a score is not finite.
+    """
+    scores, genuine = np.asarray(columns, np.float64), as_labels(labels)
+    if scores.ndim != 2 or not scores.shape[1]:
+        raise InputError(f"the scores have shape {scores.shape}", "Give one row per claim and one column per input")
+    require_same_length(labels=genuine, scores=scores)
+    require_finite(scores, "scores")
+    separate = fit_separately([(genuine, column) for column in scores.T])
+    if scores.shape[1] == 1 or genuine.all() or not genuine.any():
+        return separate
+    weights = _regression_weights((scores - separate.means) / separate.spreads, genuine, people, signed)
+    if not weights.any():
+        return separate
+    joint = Fusion(separate.means, separate.spreads, as_shares(weights))
+    if signed or eer(genuine, joint.apply(scores)) < eer(genuine, separate.apply(scores)) - 1e-9:
+        return joint
+    return separate
+
+
+def fit_separately(validated: Sequence[tuple[Flags, Floats]]) -> Fusion:
+    """Fit a fusion when each input has labelled claims of its own.
+
+    These are the best weights for normal scores with `ASSUMED_CORRELATION`. With no correlation, they would add the
+    log-likelihood ratios of the inputs. No weight is negative.
+
+    Args:
+        validated: The (labels, scores) of each input. Their lengths may differ between inputs.
+    """
+    from scipy.optimize import nnls
+
+    means, spreads, separations = zip(*(_class_statistics(*one) for one in validated), strict=True)
+    correlations = ASSUMED_CORRELATION + (1 - ASSUMED_CORRELATION) * np.eye(len(validated))
+    root = np.linalg.cholesky(correlations)
+    weights = nnls(root.T, np.linalg.solve(root, separations))[0]
+    return Fusion(means, spreads, as_shares(weights if weights.any() else np.ones(len(weights))))
+
+
+def as_shares(weights: Floats) -> tuple[float, ...]:
+    """Scale weights so that their absolute values sum to 1."""
+    return tuple((weights / np.abs(weights).sum()).tolist())
+
+
+def _class_statistics(labels: Flags, scores: Floats) -> tuple[float, float, float]:
+    """The midpoint of the class means, the spread inside a class, and the gap between the means in such spreads."""
+    if labels.all() or not labels.any() or not np.ptp(scores):
+        return float(scores.mean()), float(scores.std()) if np.ptp(scores) else 1.0, 0.0
+    genuine, impostor = scores[labels], scores[~labels]
+    gap = float(genuine.mean() - impostor.mean())
+    spread = max(float(np.sqrt((genuine.var() + impostor.var()) / 2)), SMALLEST_SPREAD * abs(gap))
+    return float(impostor.mean()) + gap / 2, spread, gap / spread
+
+
+def _regression_weights(standard: Floats, labels: Flags, people: int, signed: bool) -> Floats:
+    """Logistic regression in which both classes count the same. Unless `signed`, negative inputs are dropped."""
+    from sklearn.linear_model import LogisticRegression
+
+    strength = max(people, 1) / (RIDGE_PENALTY * len(labels))
+    model = LogisticRegression(C=strength, class_weight="balanced", solver="newton-cholesky", tol=1e-8)
+    kept, weights = np.ones(standard.shape[1], bool), np.zeros(standard.shape[1])
+    while kept.any():
+        weights[kept] = model.fit(standard[:, kept], labels).coef_[0]
+        if signed or weights.min() >= 0:
             break
-    return fitted[:-1]
+        worst = weights.argmin()
+        kept[worst], weights[worst] = False, 0
+    return weights
 
 
 def fit_weights(features: Floats, labels: Flags, people: int, signed: bool) -> Floats:
-    """Weights for the columns of `features`, their sizes summing to 1.
-
-    Unless `signed`, none is negative, and they stay equal if the fitted ones make no fewer errors: validation claims
-    that are all told apart anyway hold no evidence about weights.
-    """
-    equal = np.full(features.shape[1], 1 / features.shape[1])
-    if labels.all() or not labels.any():
-        return equal
-    # One scale for all columns, so that the penalty means the same for ranks as for z-scores.
-    spread = np.sqrt((features[labels].var(axis=0) + features[~labels].var(axis=0)).mean() / 2)
-    scaled = (features - features.mean(axis=0)) / (spread or 1)
-    kept, weights = np.ones(len(equal), bool), np.zeros(len(equal))
-    while kept.any():
-        weights[kept] = logistic_weights(scaled[:, kept], labels, RIDGE_PENALTY / people)
-        if signed or weights.min() >= 0:
-            break
-        kept[worst := weights.argmin()], weights[worst] = False, 0
-    if not weights.any() or not (signed or eer(labels, features @ weights) < eer(labels, features @ equal) - 1e-9):
-        return equal
-    return weights / np.abs(weights).sum()
-
-
-def count_people(validation: Validation) -> int:
-    return len(np.unique(validation.people[validation.labels]))
-
-
-def held_out_scores(features: Floats, validation: Validation, signed: bool) -> Floats | None:
-    """Each validation claim fused by weights fitted without its walker, or None if there are too few people."""
-    if (people := count_people(validation)) < 3:
-        return None
-    fused = np.empty(len(features))
-    for others, tested in subject_folds(validation.people, min(FOLDS, people)):
-        fitted = others[~np.isin(validation.claimed[others], validation.people[tested])]
-        fused[tested] = features[tested] @ fit_weights(features[fitted], validation.labels[fitted], people, signed)
-    return fused
+    """The weights of `fit_fusion`, for the columns as they are given."""
+    return np.array(as_shares(fit_fusion(features, labels, people, signed).slopes))

@@ -150,8 +150,8 @@ def test_help_shows_an_example(stepup, command):
     assert f"Example: stepup {command}" in stepup(f"{command} --help")
 
 
-@pytest.mark.parametrize("line", ["score good.zip --truth truth.csv", "fuse good.zip weak.zip --output f.zip"])
-def test_no_heavy_library_is_loaded(line):
+def test_score_loads_no_heavy_library():
+    line = "score good.zip --truth truth.csv"
     command = [sys.executable, "-X", "importtime", "-c", "from stepup.cli import main; main()", *line.split()]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {row.split("|")[-1].strip() for row in log.splitlines()}

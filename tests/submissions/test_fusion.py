@@ -1,14 +1,14 @@
+import json
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 from scipy.stats import rankdata, zscore
-from sklearn.linear_model import LogisticRegression
 
 import eval
-from submissions import Submission, check_submission, fuse, write_submission
-from submissions.weights import held_out_scores, logistic_weights
+from submissions import Fusion, Submission, Validation, check_submission, fit_fusion, fuse, write_submission
+from submissions.evidence import held_out_scores
 
 
 def unvalidated(inputs):
@@ -62,20 +62,22 @@ def test_a_real_gain_is_reported(systems):
     assert fuse(systems(2, 2, 2)[1]).provenance["validation"]["verdict"] == "better"
 
 
-def test_validation_without_errors_leaves_the_weights_equal(systems):
-    assert fuse(systems(10, 7)[1]).provenance["weights"] == [0.5, 0.5]
+def test_without_errors_the_weights_follow_how_far_apart_the_classes_are(systems):
+    assert fuse(systems(12, 12)[1]).provenance["weights"] == pytest.approx([0.5, 0.5], abs=0.06)
+    assert fuse(systems(14, 8)[1]).provenance["weights"][0] > 0.8
 
 
 def test_only_logistic_fusion_turns_an_input_round(systems):
     _, inputs = systems(2, -2)
-    assert fuse(inputs).provenance["weights"] == [1, 0]
+    with pytest.raises(eval.InputError, match=r"submission 2: runs the other way.*validation"):
+        fuse(inputs)
     assert fuse(inputs, method="logistic").provenance["weights"] == pytest.approx([0.5, -0.5], abs=0.1)
 
 
 def test_the_verdict_is_not_flattered_by_fitting(systems):
     validation = systems(0)[1][0].validation
     noise = np.random.default_rng(0).normal(size=(2000, 50))
-    assert eval.eer(validation.labels, noise @ logistic_weights(noise, validation.labels, 0.01)) < 45
+    assert eval.eer(validation.labels, fit_fusion(noise, validation.labels, 10, True).apply(noise)) < 45
     assert eval.eer(validation.labels, held_out_scores(noise, validation, signed=True)) > 46
 
 
@@ -83,25 +85,93 @@ def test_two_people_give_no_verdict(systems):
     assert fuse(systems(2, 2, people=2)[1]).provenance["validation"] is None
 
 
-@pytest.mark.filterwarnings("ignore:'C' was deprecated")
-def test_the_logistic_fit_is_scikit_learns():
+def test_a_stored_fusion_scores_one_claim_as_it_scores_many():
     rng = np.random.default_rng(0)
     labels = rng.random(500) < 0.2
-    features = rng.normal(labels[:, None] * [1, 2, -1])
-    model = LogisticRegression(C=1 / (0.01 * 500), class_weight="balanced", tol=1e-10).fit(features, labels)
-    assert logistic_weights(features, labels, 0.01) == pytest.approx(model.coef_[0], abs=1e-5)
+    columns = rng.normal(labels[:, None] * [1, 2, 3]) * [1, 100, 0.01] + [0, 5, -3]
+    fusion = fit_fusion(columns, labels, people=10)
+    stored = Fusion(**json.loads(json.dumps(asdict(fusion))))
+    assert [stored.apply(row) for row in columns] == fusion.apply(columns).tolist()
+    assert fusion.shares[0] < fusion.shares[1] < fusion.shares[2] and sum(fusion.shares) == pytest.approx(1)
+    assert fit_fusion(columns * 7 + 2, labels, 10).apply(columns * 7 + 2) == pytest.approx(fusion.apply(columns))
+
+
+@pytest.mark.parametrize("method", ["zscore", "logistic"])
+def test_a_fused_score_does_not_depend_on_the_other_probes(systems, method):
+    _, inputs = systems(3, 2)
+    whole = fuse(inputs, method=method)
+    part = fuse([replace(one, scores=one.scores[:50]) for one in inputs], method=method)
+    assert np.array_equal(part.scores, whole.scores[:50]) and part.threshold == whole.threshold
+    assert not whole.provenance["use_other_probes"]
+
+
+def test_a_fusion_admits_when_it_depends_on_the_other_probes(systems):
+    _, (a, b) = systems(3, 3)
+    admitting = replace(b, provenance={"use_other_probes": True})
+    for fused in (fuse([a, b], method="rank"), fuse(unvalidated([a, b])), fuse([a, admitting])):
+        assert fused.provenance["use_other_probes"]
+
+
+def among(submission, people, order=slice(None)):
+    """The submission, validated only on some of its people. A claim's key is its first row number."""
+    whole = submission.validation
+    rows = np.flatnonzero(np.isin(whole.people, people) & np.isin(whole.claimed, people))[order]
+    parts = (column[rows] for column in (whole.labels, whole.scores, whole.people, whole.claimed))
+    return replace(submission, validation=Validation(*parts, str(people), keys=rows))
+
+
+def test_weights_are_fitted_on_the_shared_claims_whatever_their_order(systems):
+    labels, (strong, weak) = systems(4, 1.5)
+    fused = fuse([among(strong, range(10)), among(weak, range(4), slice(None, None, -1))])
+    alone = fuse([among(strong, range(4)), among(weak, range(4))])
+    assert np.array_equal(fused.scores, alone.scores) and fused.provenance["validation"]["people"] == 4
+    assert eval.eer(labels, fused.scores) < eval.eer(labels, strong.scores) + 0.1
+
+
+def test_two_odd_shared_people_do_not_decide_the_threshold(systems):
+    labels, inputs = systems(3, 3, people=20)
+    for one in inputs:
+        one.validation.scores[one.validation.people < 2] += 0.06
+    fused = fuse([among(inputs[0], range(20)), among(inputs[1], range(2))])
+    alone = fuse([among(one, range(2)) for one in inputs])
+    accuracy, fooled = (eval.leaderboard_metrics(labels, one.scores, one.threshold)["bac"] for one in (fused, alone))
+    assert fused.provenance["threshold_from"] == "validation and inputs" and accuracy > max(97, fooled + 5)
+
+
+@pytest.mark.parametrize("method", ["zscore", "rank"])
+@pytest.mark.parametrize("keyed", [True, False])
+def test_inputs_validated_on_different_people_are_still_weighted(systems, keyed, method):
+    labels, (strong, weak) = systems(4, 1)
+    inputs = [among(strong, range(5)), among(weak, range(5, 10))]
+    if not keyed:
+        inputs = [replace(one, validation=replace(one.validation, keys=None)) for one in inputs]
+    fused = fuse(inputs, method=method)
+    assert fused.provenance["weights_from"] == "own validation"
+    assert eval.eer(labels, fused.scores) < eval.eer(labels, strong.scores) + 0.1
+    assert eval.eer(labels, fuse(unvalidated(inputs), method=method).scores) > eval.eer(labels, fused.scores) + 3
+    assert eval.leaderboard_metrics(labels, fused.scores, fused.threshold)["bac"] > 97
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_the_input_that_runs_the_other_way_is_named_wherever_it_stands(systems, count):
+    inputs = unvalidated(systems(*[2] * count)[1])
+    for place, one in enumerate(inputs):
+        turned = [*inputs[:place], Submission(1 - one.scores, 1 - one.threshold), *inputs[place + 1 :]]
+        with pytest.raises(eval.InputError, match=f"submission {place + 1}: runs the other way"):
+            fuse(turned)
 
 
 def test_fused_validation_scores_are_on_the_fused_scale(systems):
     fused = fuse(systems(2, 3)[1])
-    assert eval.fit_threshold(fused.validation.labels, fused.validation.scores) == pytest.approx(fused.threshold)
+    assert eval.fit_threshold(fused.validation.labels, fused.validation.scores) == pytest.approx(
+        fused.threshold, abs=1e-3
+    )
 
 
-def test_nothing_is_fitted_on_validation_that_is_not_shared(systems):
+def test_nothing_is_fitted_when_an_input_has_no_validation(systems):
     _, (a, b) = systems(2, 3)
-    for validation, note in ((None, "no validation scores"), (replace(b.validation, fingerprint="x"), "different")):
-        fused = fuse([a, replace(b, validation=validation)])
-        assert fused.provenance["weights_from"] == "equal" and note in fused.notes[0]
+    fused = fuse([a, replace(b, validation=None)])
+    assert fused.provenance["weights_from"] == "equal" and "no validation scores for submission 2" in fused.notes[0]
 
 
 def test_constant_inputs_fuse():

@@ -5,12 +5,13 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from eval import InputError
-from submissions import Submission, check_submission, claims_fingerprint, read_submission, write_submission
+from submissions import Submission, Validation, check_submission, claims_fingerprint, read_submission, write_submission
 
 
 @pytest.fixture
@@ -29,6 +30,28 @@ def test_everything_comes_back_and_no_member_is_added(written):
         assert archive.namelist() == ["scores.txt", "threshold.txt"]
     assert check_submission(path, 4000, "probe set") == []
     assert "different claim list" in str(check_submission(path, 4000, "another"))
+
+
+@pytest.mark.parametrize("names", [np.arange(1001, 1016), np.array(["Zoë", "007"]), np.arange(30_000)])
+def test_claimed_ids_and_keys_come_back(written, names):
+    path, submission = written
+    rng = np.random.default_rng(0)
+    claimed, keys = rng.choice(names, 20_000), rng.integers(-(2**63), 2**63 - 1, 2000)
+    validation = replace(submission.validation, keys=keys)
+    write_submission(path, Submission(rng.random(20_000), 0.5, validation=validation, claimed=claimed))
+    found = read_submission(path)
+    assert np.array_equal(found.claimed, claimed) and found.claims == claims_fingerprint(claimed)
+    assert np.array_equal(found.validation.keys, keys)
+    # The IDs of a competition fit in the zip itself.
+    assert (read_submission(path.rename(path.parents[1] / "alone.zip")).claimed is None) == (len(names) > 1000)
+
+
+def test_a_zip_of_format_version_1_opens_whole():
+    found = read_submission(Path(__file__).parent / "data" / "version1" / "a.zip")
+    assert (found.scores.tolist(), found.threshold, found.notes) == ([0.25, 1 / 3, 0.75], 0.5, [])
+    assert (found.provenance, found.claims) == ({"recipe": "compact"}, claims_fingerprint([1001, 1002, 1001]))
+    expected = Validation([1, 0, 1, 0], [0.9, 0.2, 0.6, 0.4], [1, 1, 2, 2], [1, 2, 2, 1], "held out")
+    np.testing.assert_equal(vars(found.validation), vars(expected))
 
 
 def test_no_digit_is_lost(tmp_path):

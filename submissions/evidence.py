@@ -1,0 +1,81 @@
+"""The labelled claims on which a fusion is fitted and judged."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from eval import eer, paired_difference, subject_folds
+from eval.arrays import Floats, Indices
+from eval.support.files import fingerprint
+from submissions.model import Validation
+from submissions.weights import fit_fusion, fit_separately
+
+FOLDS = 5
+FEWEST_PEOPLE_FOR_A_VERDICT = 3
+
+
+def has_both_classes(validation: Validation | None) -> bool:
+    return validation is not None and bool(validation.labels.any()) and not validation.labels.all()
+
+
+def shared_claims(validations: Sequence[Validation]) -> list[Validation]:
+    """Each input's scores on the claims that all have, in one order. The list is empty if there are none to fit on."""
+    first = validations[0]
+    keys = [one.keys for one in validations if one.keys is not None]
+    if len(keys) == len(validations) and not all(np.array_equal(own, keys[0]) for own in keys):
+        common = reduce(np.intersect1d, keys)
+        if not len(common):
+            return []
+        validations = [
+            _subset(one, np.intersect1d(own, common, return_indices=True)[1])
+            for one, own in zip(validations, keys, strict=True)
+        ]
+    elif len(keys) < len(validations) and any(one.fingerprint != first.fingerprint for one in validations):
+        return []
+    agree = all(np.array_equal(one.labels, validations[0].labels) for one in validations)
+    return list(validations) if agree and has_both_classes(validations[0]) else []
+
+
+def _subset(whole: Validation, rows: Indices) -> Validation:
+    assert whole.keys is not None
+    keys = whole.keys[rows]
+    name = fingerprint(keys.tolist())
+    return Validation(whole.labels[rows], whole.scores[rows], whole.people[rows], whole.claimed[rows], name, keys)
+
+
+def held_out_scores(columns: Floats, validation: Validation, signed: bool) -> Floats:
+    """Fuse each validation claim with weights that were fitted without the person who made it.
+
+    Args:
+        columns: The validation scores, of shape (claims, inputs).
+        validation: The labels and people of those claims.
+        signed: As for `fit_fusion`.
+    """
+    fused, people = np.empty(len(columns)), validation.genuine_people
+    common_scale = fit_separately([(validation.labels, column) for column in columns.T])
+    for others, tested in subject_folds(validation.people, min(FOLDS, people)):
+        fitted = others[~np.isin(validation.claimed[others], validation.people[tested])]
+        shares = fit_fusion(columns[fitted], validation.labels[fitted], people, signed).shares
+        fused[tested] = replace(common_scale, shares=shares).apply(columns[tested])
+    return fused
+
+
+def against_best_input(fused: Floats, shared: Sequence[Validation], names: Sequence[str]) -> dict[str, Any]:
+    """Compare the EER of fused validation scores with that of the best input, on the same claims."""
+    claims = shared[0]
+    rates = [eer(one.labels, one.scores) for one in shared]
+    best = int(np.argmin(rates))
+    gaps = paired_difference(claims.labels, (fused, 0), (shared[best].scores, 0), claims.people, claims.claimed)
+    gap = gaps["eer"]
+    return {
+        "people": claims.genuine_people,
+        "input_eers": rates,
+        "best_input": names[best],
+        "fused_eer": eer(claims.labels, fused),
+        "difference": gap.value,
+        "interval": [gap.low, gap.high],
+        "verdict": "unclear" if not gap.is_clear else "better" if gap.value < 0 else "worse",
+    }
