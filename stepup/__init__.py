@@ -19,22 +19,34 @@ if TYPE_CHECKING:
     from stepup.models.recipe import Recipe as Recipe
     from stepup.models.recipe import StrideModel as StrideModel
     from stepup.models.views import View as View
+    from stepup.recordings.importing import import_recordings as import_recordings
+    from stepup.recordings.listing import find_recordings as find_recordings
+    from stepup.recordings.mat import Mat as Mat
+    from stepup.recordings.simulate import simulate_recordings as simulate_recordings
+    from stepup.recordings.trial import strides_of as strides_of
+    from stepup.recordings.walk import read_walk as read_walk
     from stepup.training.train import train as train
 
 _HOMES = {
     "FootModel": "models.recipe",
+    "Mat": "recordings.mat",
     "Recipe": "models.recipe",
     "StrideModel": "models.recipe",
     "View": "models.views",
     "check_dataset": "data.check",
     "demo": "experiment.demo",
+    "find_recordings": "recordings.listing",
     "holdout": "data.holdout",
+    "import_recordings": "recordings.importing",
     "load_checkpoint": "models.checkpoint",
     "load_dataset": "data.dataset",
     "load_system": "experiment.verifier",
     "make_submissions": "experiment.make",
+    "read_walk": "recordings.walk",
     "run": "experiment.run",
     "simulate": "data.simulate",
+    "simulate_recordings": "recordings.simulate",
+    "strides_of": "recordings.trial",
     "train": "training.train",
 }
 __all__ = list(_HOMES)

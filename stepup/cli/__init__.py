@@ -3,7 +3,7 @@
 import typer
 
 from eval.support.console import run_command
-from stepup.cli import check, data, fuse, run, score, train
+from stepup.cli import check, data, fuse, recordings, run, score, train
 from stepup.cli.spaced import SpacedNumbers
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ for command in (
     data.cache,
 ):
     app.command(cls=SpacedNumbers)(command)
+app.command("import")(recordings.import_recordings)
+app.command()(recordings.simulate_recordings)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import io
 import math
 import struct
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -46,6 +46,11 @@ class Header(NamedTuple):
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    def array(self, data: bytes) -> np.ndarray:
+        if len(data) < self.nbytes:
+            raise ValueError("it ends early")
+        return np.frombuffer(data, self.dtype).reshape(self.shape, order="F" if self.fortran_order else "C")
+
 
 @lru_cache(maxsize=256)
 def _parse_header(raw: bytes) -> Header:
@@ -55,13 +60,22 @@ def _parse_header(raw: bytes) -> Header:
     return Header(*parse(stream))
 
 
+def read_header(read: Callable[[int], bytes]) -> Header:
+    """Read the header of a `.npy` array, and nothing after it."""
+    start = read(12)
+    length = 10 + int.from_bytes(start[8:10], "little") + (0 if start[6:7] == b"\1" else 2)
+    if not start.startswith(b"\x93NUMPY") or not 12 < length <= MAX_HEADER_BYTES:
+        raise ValueError("an array has no valid header")
+    return _parse_header(start + read(length - 12))
+
+
 @lru_cache(maxsize=4)
 def _directory(stamp: tuple[str, int, int, int]) -> dict[str, zipfile.ZipInfo]:
     with zipfile.ZipFile(stamp[0]) as archive:
         return {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
 
 
-class _Member:
+class Member:
     """One array's bytes, from its start onward."""
 
     def __init__(self, file: BinaryIO, info: zipfile.ZipInfo) -> None:
@@ -104,15 +118,10 @@ class _Member:
         return data
 
     def header(self) -> Header:
-        start = self.read(12)
-        length = 10 + int.from_bytes(start[8:10], "little") + (0 if start[6] == 1 else 2)
-        if not start.startswith(b"\x93NUMPY") or not 12 < length <= MAX_HEADER_BYTES:
-            raise ValueError(f"{self.info.filename} is not an array")
-        return _parse_header(start + self.read(length - 12))
+        return read_header(self.read)
 
     def array(self, header: Header) -> np.ndarray:
-        values = np.frombuffer(self.read(header.nbytes), header.dtype)
-        return values.reshape(header.shape, order="F" if header.fortran_order else "C")
+        return header.array(self.read(header.nbytes))
 
 
 class Archive:
@@ -141,11 +150,11 @@ class Archive:
             self._refuse_other_kind("a zip")  # The start of a truncated archive looks like any zip.
             raise InputError(f"is truncated or damaged ({error})", RESTORE, self.path) from error
 
-    def _start(self, file: BinaryIO, name: str) -> tuple[_Member, Header]:
+    def _start(self, file: BinaryIO, name: str) -> tuple[Member, Header]:
         if name not in self.members:
             self._refuse_other_kind()
             raise InputError(f"has no array '{name}'", f"{RESTORE}, with its metadata", self.path)
-        member = _Member(file, self.members[name])
+        member = Member(file, self.members[name])
         header = member.header()
         if self.stacked and header.shape[:1] == (0,):  # NumPy saves an empty list of footsteps with shape (0,).
             return member, header
@@ -213,3 +222,16 @@ def write_archive(path: Path, recordings: Iterable[tuple[int, np.ndarray]]) -> N
             buffer = io.BytesIO()
             np.lib.format.write_array(buffer, recording)
             archive.writestr(zipfile.ZipInfo(f"{key}.npy"), buffer.getbuffer(), zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def write_stacked(path: Path, footsteps: Iterable[np.ndarray], header: Header) -> None:
+    """Write footsteps as they come into one `arr_0`, as the public release has them. `header` describes the stack."""
+    description = {"descr": header.dtype.str, "fortran_order": False, "shape": header.shape}
+    with (
+        atomic_write(path) as stream,
+        zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open(f"{STACKED}.npy", "w", force_zip64=True) as array,
+    ):
+        np.lib.format.write_array_header_1_0(array, description)
+        for footstep in footsteps:
+            array.write(footstep.astype(header.dtype, copy=False).tobytes())
