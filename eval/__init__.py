@@ -5,8 +5,12 @@ Rates are in percent. Pictures and pages are in `eval.plots` and `eval.report`, 
 
 from eval.bootstrap import Difference, intervals, mean_interval, paired_difference
 from eval.breakdown import breakdown
-from eval.classification import balanced_accuracy, classification_error, confusion_matrix, rank_k
+from eval.classification import balanced_accuracy, classification_error, confusion_matrix
+from eval.export import save_table
+from eval.groups import into_bands
+from eval.identification import Rate, cmc, open_set_rate, rank_k
 from eval.splits import gallery_probe_split, group_folds, require_disjoint, subject_folds
+from eval.support.console import format_interval
 from eval.support.errors import InputError
 from eval.thresholds import best_threshold, fit_threshold, threshold_at_fmr
 from eval.verification import (
@@ -24,28 +28,34 @@ from eval.verification import (
 __all__ = [
     "Difference",
     "InputError",
+    "Rate",
     "auc",
     "balanced_accuracy",
     "best_threshold",
     "breakdown",
     "classification_error",
     "cllr",
+    "cmc",
     "confusion_matrix",
     "eer",
     "error_curve",
     "fit_threshold",
     "fnmr_at_fmr",
+    "format_interval",
     "gallery_probe_split",
     "group_folds",
     "intervals",
+    "into_bands",
     "leaderboard_metrics",
     "leaderboard_would_fail",
     "mean_interval",
     "min_cllr",
     "min_dcf",
+    "open_set_rate",
     "paired_difference",
     "rank_k",
     "require_disjoint",
+    "save_table",
     "subject_folds",
     "threshold_at_fmr",
 ]

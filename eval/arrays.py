@@ -12,6 +12,9 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+# Whole numbers below this are counted, which is many times quicker than sorting them.
+MAX_COUNTED_VALUE = 2**18
+
 
 def as_vector(values: ArrayLike, name: str) -> NDArray[Any]:
     vector = np.asarray(values)
@@ -38,6 +41,14 @@ def as_labels(labels: ArrayLike) -> Flags:
         stray = vector[~genuine & (vector != 0)][:1].tolist()[0]
         raise InputError(f"the labels hold {stray!r}", "Use 1 for a genuine claim and 0 for an impostor's")
     return genuine
+
+
+def number_values(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    """The distinct values in sorted order, and the place of each value among them."""
+    if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < MAX_COUNTED_VALUE:
+        present = np.bincount(values.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(present), (np.cumsum(present) - 1)[values]
+    return np.unique(values, return_inverse=True)
 
 
 def require_finite(values: Floats, name: str) -> Floats:

@@ -1,21 +1,25 @@
-"""Is it real? 95% bootstrap intervals, over people where they are known, since one person's claims fail together."""
+"""95% intervals. They are over people where people are known, since the claims of one person fail together."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eval.arrays import Floats, as_labels, as_numbers, require_finite, require_same_length
-from eval.resampling import ResampledCurve, Resamples, resample_claims, resample_people
-from eval.verification import curve_metrics, leaderboard_metrics
+from eval.arrays import Floats, as_labels, as_numbers, as_vector, require_finite, require_same_length
+from eval.curve import Curve
+from eval.limits import Sample, rate_limits, student_t
+from eval.resampling import ResampledCurve, Resamples, resample_claims
+from eval.verification import curve_metrics, measured_metrics
 
 System = tuple[ArrayLike, float]
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One system's figure minus another's, in points, with its interval."""
+    """The figure of one system minus that of another, in percentage points, with its 95% interval."""
 
     value: float
     low: float
@@ -23,23 +27,49 @@ class Difference:
 
     @property
     def is_clear(self) -> bool:
+        """Whether the interval leaves out zero."""
         return self.low > 0 or self.high < 0
+
+
+def percent_interval(measured: float, resampled: Floats, drawn: Resamples, samples: Sequence[Sample]) -> Interval:
+    """The interval of a rate in percent, from its value in each resample and the classes that it counts."""
+    low, high = rate_limits(measured / 100, drawn.variance(resampled / 100), samples)
+    return min(100 * low, measured), max(100 * high, measured)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """One system's leaderboard figures, as measured and in each resample."""
+    """The leaderboard figures of one system, as measured and in each resample."""
 
+    curve: Curve
     measured: dict[str, float]
     resampled: dict[str, Floats]
     drawn: Resamples
 
-    def intervals(self) -> dict[str, tuple[float, float]]:
-        return {key: self.drawn.interval(value, self.resampled[key]) for key, value in self.measured.items()}
+    def interval(self, key: str) -> Interval:
+        genuine, impostor = self.drawn.samples[True], self.drawn.samples[False]
+        prior = genuine.claims / (genuine.claims + impostor.claims)
+        share = {"fmr": 0, "fnmr": 1, "fnmr@fmr1": 1, "eer": 0.5, "bac": 0.5, "acc": prior, "error": prior}[key]
+        counted = [replace(genuine, share=share), replace(impostor, share=1 - share)]
+        return percent_interval(
+            self.measured[key], self.resampled[key], self.drawn, [sample for sample in counted if sample.share]
+        )
+
+    def intervals(self) -> dict[str, Interval]:
+        return {key: self.interval(key) for key in self.measured}
 
     def minus(self, other: "Estimate", key: str) -> Difference:
         gap = self.measured[key] - other.measured[key]
-        return Difference(gap, *self.drawn.interval(gap, self.resampled[key] - other.resampled[key]))
+        if not any(self.drawn.variance(one.resampled[key]) for one in (self, other)):
+            # Resamples without errors cannot show how the two vary together.
+            (low, high), (other_low, other_high) = self.interval(key), other.interval(key)
+            return Difference(gap, low - other_high, high - other_low)
+        reach = _t_reach(self.resampled[key] - other.resampled[key], self.drawn)
+        return Difference(gap, max(gap - reach, -100.0), min(gap + reach, 100.0))
+
+
+def _t_reach(resampled: Floats, drawn: Resamples) -> float:
+    return student_t(drawn.people - 1) * math.sqrt(drawn.variance(resampled))
 
 
 def estimate(
@@ -50,15 +80,17 @@ def estimate(
     resamples: int = 1000,
     seed: int = 0,
 ) -> list[Estimate]:
-    """Measure each (scores, threshold) on the same resamples of the same claims."""
+    """Measure each (scores, threshold) on the same resamples of the same claims. Arguments are as in `intervals`."""
     labels = as_labels(labels)
-    measured = [leaderboard_metrics(labels, *system) for system in systems]
     columns = [as_numbers(scores, "scores") for scores, _ in systems]
-    drawn = resample_claims(labels, columns, people, claimed, resamples, seed)
-    return [
-        Estimate(figures, curve_metrics(ResampledCurve(labels, scores, drawn), threshold), drawn)
-        for figures, scores, (_, threshold) in zip(measured, columns, systems, strict=True)
-    ]
+    curves = [Curve(labels, scores) for scores in columns]
+    drawn = resample_claims(labels, columns[0], people, claimed, resamples, seed)
+    estimates = []
+    for curve, scores, (_, threshold) in zip(curves, columns, systems, strict=True):
+        measured = measured_metrics(curve, threshold)
+        resampled = curve_metrics(ResampledCurve(curve, labels, scores, threshold, drawn), threshold)
+        estimates.append(Estimate(curve, measured, resampled, drawn))
+    return estimates
 
 
 def intervals(
@@ -69,8 +101,27 @@ def intervals(
     claimed: ArrayLike | None = None,
     resamples: int = 1000,
     seed: int = 0,
-) -> dict[str, tuple[float, float]]:
-    """(low, high) for each key of `leaderboard_metrics`. `people` holds each claim's true person."""
+) -> dict[str, Interval]:
+    """The 95% interval of each leaderboard figure.
+
+    With IDs, the intervals say what to expect of other people like these. Without, they say only what to expect of
+    more claims by the same people.
+
+    Args:
+        labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
+        scores: The score of each claim.
+        threshold: Claims with a score at or above this are accepted.
+        people: The ID of the person who made each claim.
+        claimed: The ID that they claimed.
+        resamples: How many bootstrap resamples measure the variance.
+        seed: The seed of those resamples.
+
+    Returns:
+        (low, high) in percent, for each key of `leaderboard_metrics`.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, or a score is not finite.
+    """
     return estimate(labels, [(scores, threshold)], people, claimed, resamples, seed)[0].intervals()
 
 
@@ -83,17 +134,43 @@ def paired_difference(
     resamples: int = 1000,
     seed: int = 0,
 ) -> dict[str, Difference]:
-    """First minus second, each a (scores, threshold) on the same claims, for each key of `leaderboard_metrics`."""
+    """Compare two systems on the same claims. Without IDs, the result holds only for these very people.
+
+    `first` and `second` are each a pair of scores and a threshold. The other arguments and the errors are as in
+    `intervals`.
+
+    Returns:
+        The first minus the second, for each key of `leaderboard_metrics`.
+    """
     ours, theirs = estimate(labels, [first, second], people, claimed, resamples, seed)
     return {key: ours.minus(theirs, key) for key in ours.measured}
 
 
-def mean_interval(values: ArrayLike, people: ArrayLike, resamples: int = 1000, seed: int = 0) -> tuple[float, float]:
-    """The interval of a mean over trials, in the unit of `values`: pass `100 * (true != predicted)` for percent."""
+def mean_interval(
+    values: ArrayLike, people: ArrayLike, resamples: int = 1000, seed: int = 0, *, percent: bool = True
+) -> Interval:
+    """The 95% interval of a mean over trials, for other people like these.
+
+    Args:
+        values: One value per trial, of shape (trials,). For an error rate, pass `100 * (true != predicted)`.
+        people: The ID of the person in each trial. If all are the same, trials are resampled in place of people.
+        resamples: How many bootstrap resamples measure the variance.
+        seed: The seed of those resamples.
+        percent: The values are percentages, so the interval allows for errors that did not occur. Pass False for
+            another quantity, which gets Student's interval. So do values outside 0 to 100.
+
+    Returns:
+        (low, high), in the unit of `values`.
+
+    Raises:
+        InputError: The lengths differ, or a value is not finite.
+    """
     values = require_finite(as_numbers(values, "values"), "values")
-    drawn = resample_people(people, resamples, seed)
-    require_same_length(values=values, people=drawn.first)
-    if drawn.units == 1:
-        drawn = resample_people(np.arange(len(values)), resamples, seed)
-    sums, trials = (np.bincount(drawn.first, weights, len(drawn.counts)) for weights in (values, None))
-    return drawn.interval(float(values.mean()), sums @ drawn.counts / (trials @ drawn.counts))
+    require_same_length(values=values, people=as_vector(people, "people"))
+    drawn = resample_claims(np.ones(len(values), bool), values, people, None, resamples, seed)
+    mean = float(values.mean())
+    resampled = mean + drawn.means(values - mean)  # Centred, since the weights are summed in single precision.
+    if percent and 0 <= values.min() <= values.max() <= 100:
+        return percent_interval(mean, resampled, drawn, [drawn.samples[True]])
+    reach = _t_reach(resampled, drawn)
+    return mean - reach, mean + reach

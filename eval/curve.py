@@ -45,7 +45,12 @@ class Curve:
         return _count_from(self.impostor, threshold), _count_from(self.genuine, threshold)
 
     @cached_property
+    def accepted_at_corners(self) -> Rates:
+        return self.accepted(self.corners)
+
+    @cached_property
     def totals(self) -> Rates:
+        """How many impostor and genuine claims there are."""
         return self.accepted(-np.inf)
 
     def rates(self, threshold: ArrayLike) -> Rates:

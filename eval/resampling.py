@@ -1,46 +1,102 @@
 """Bootstrap resamples, held as weights so that no claim is copied or sorted again."""
 
-import math
-from dataclasses import dataclass
-from statistics import NormalDist
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from eval.arrays import Flags, Floats, Indices, as_vector, require_same_length
+from eval.arrays import Flags, Floats, Indices, as_vector, number_values, require_same_length
 from eval.curve import Curve, Rates
+from eval.limits import Sample
 from eval.support.errors import InputError
 
 # More people or claims than this are dealt at random into this many groups, which vary just as they do.
-MAX_GROUPS = 1000
-CONFIDENCE = 0.95
+MAX_GROUPS = 150
+# A resampled curve is exact at up to this many thresholds per class, and straight between them.
+THRESHOLDS_PER_CLASS = 100
+# Weights are multiplied out for this many resamples at a time, which bounds the memory.
+RESAMPLES_PER_BLOCK = 500
+# If only one person of an impostor claim is known, variances are raised for the other, whose effect cannot be seen.
+HALF_KNOWN_MARGIN = 1.5
 
 Counts = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class Resamples:
-    """In resample r, claim i weighs `counts[first[i], r] * counts[second[i], r]`. The last row of `counts` is ones."""
+    """In resample r, claim i has the weight `counts[first[i], r] * counts[second[i], r]`.
+
+    Attributes:
+        counts: How often each group is drawn, of shape (groups + 1, resamples). The last row is all ones.
+        first: The group of the person who made each claim, or of the claim itself if people are unknown.
+        second: The group of the other person of an impostor claim. Other claims point at the row of ones.
+        samples: The size of each class that has claims, by its label.
+        unit: What was drawn: "people" or "claims".
+        margin: What variances are multiplied by.
+    """
 
     counts: Counts
     first: Indices
     second: Indices
-    units: int
+    samples: dict[bool, Sample]
+    unit: str
+    margin: float = 1.0
 
-    def interval(self, measured: float, values: Floats) -> tuple[float, float]:
-        """The central 95% of a figure's resamples, widened as Student's t widens the normal when units are few."""
-        z, freedom = NormalDist().inv_cdf((1 + CONFIDENCE) / 2), max(self.units - 1, 1)
-        t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-        tail = NormalDist().cdf(-t * math.sqrt(1 + 1 / freedom))
-        low, high = np.quantile(values, [tail, 1 - tail])
-        # On very few claims, every resample can fall to one side of the figure itself.
-        return min(measured, float(low)), max(measured, float(high))
+    @property
+    def people(self) -> float:
+        """The effective number of people, or of claims, in the class that has fewer."""
+        return min(sample.people for sample in self.samples.values())
+
+    def variance(self, values: Floats) -> float:
+        """The variance of a figure, from its value in each resample. A resample that lacks a class gives NaN."""
+        usable = values[np.isfinite(values)]
+        if len(usable) < 2:
+            raise InputError("too few resamples hold the claims that are needed", "Ask for more resamples")
+        # Drawing from n people understates the variance between groups of n by the factor (n - 1) / n.
+        return self.margin * float(usable.var()) * self.people / max(self.people - 1, 1)
+
+    def totals(self, rows: Flags | slice, bins: Indices, size: int, values: Floats | None = None) -> Floats:
+        """The total weight of the claims `rows` in each of `size` bins, of shape (size, resamples).
+
+        `bins` has the bin of each of those claims. With `values`, each weight is multiplied by the claim's value.
+        """
+        groups = len(self.counts)
+        pairs, pair = number_values(self.first[rows] * groups + self.second[rows])
+        table = np.bincount(bins * len(pairs) + pair, values, size * len(pairs)).reshape(size, -1).astype(np.float32)
+        first, second = np.divmod(pairs, groups)
+        blocks = np.split(self.counts, range(RESAMPLES_PER_BLOCK, self.counts.shape[1], RESAMPLES_PER_BLOCK), axis=1)
+        return np.hstack([table @ (block[first] * block[second]) for block in blocks]).astype(np.float64)
+
+    def means(self, values: Floats) -> Floats:
+        """The mean of one value per claim, in each resample."""
+        one_bin = np.zeros(len(values), np.intp)
+        with np.errstate(invalid="ignore"):
+            return (self.totals(slice(None), one_bin, 1, values) / self.totals(slice(None), one_bin, 1))[0]
+
+
+def resample_claims(
+    labels: Flags, scores: Floats, people: ArrayLike | None, claimed: ArrayLike | None, resamples: int, seed: int
+) -> Resamples:
+    """Draw people if they are known and there are several. Otherwise draw claims within each class."""
+    if resamples < 2:
+        raise InputError(f"{resamples} resamples were asked for", "Ask for at least two; 1000 is usual")
+    rng = np.random.default_rng(seed)
+    known = [as_vector(ids, "people") for ids in (people, claimed) if ids is not None]
+    for ids in known:
+        require_same_length(labels=labels, people=ids)
+    if known:
+        names, numbers = number_values(np.concatenate(known))
+        # If only one person of a claim is known, they stand in for the other too.
+        walker, target = numbers[: len(labels)], numbers[-len(labels) :]
+        deciding = walker[labels] if labels.any() else walker
+        if deciding.min() < deciding.max():
+            drawn = _draw_people(labels, walker, target, len(names), resamples, rng)
+            return drawn if labels.all() or len(known) == 2 else replace(drawn, margin=HALF_KNOWN_MARGIN)
+    return _draw_within_classes(labels, scores, resamples, rng)
 
 
 def _draw(units: int, resamples: int, rng: np.random.Generator) -> tuple[Indices, Counts]:
-    """Each unit's group, and how often each group is drawn in each resample."""
-    if resamples < 1:
-        raise InputError(f"{resamples} resamples were asked for", "Ask for at least one; 1000 is usual")
+    """The group of each unit, and how often each group is drawn in each resample."""
     groups = min(units, MAX_GROUPS)
     drawn = rng.integers(groups, size=(groups, resamples)) * resamples + np.arange(resamples)
     counts = np.bincount(drawn.ravel(), minlength=groups * resamples).reshape(groups, resamples)
@@ -51,94 +107,63 @@ def _with_ones(*counts: Counts) -> Counts:
     return np.concatenate([*counts, np.ones_like(counts[0][:1])])
 
 
-def resample_people(people: ArrayLike, resamples: int, seed: int) -> Resamples:
-    names, person = np.unique(as_vector(people, "people"), return_inverse=True)
-    group, counts = _draw(len(names), resamples, np.random.default_rng(seed))
-    return Resamples(_with_ones(counts), group[person], np.full(len(person), len(counts)), len(names))
+def _classes(labels: Flags) -> dict[bool, Flags]:
+    return {label: rows for label, rows in ((True, labels), (False, ~labels)) if rows.any()}
 
 
-def resampled_unit(labels: Flags, people: ArrayLike | None, claimed: ArrayLike | None = None) -> str:
-    """`people` when IDs are known and the genuine claims come from more than one person; otherwise `claims`."""
-    known = claimed if people is None else people
-    if known is None:
-        return "claims"
-    ids = as_vector(known, "people")
-    require_same_length(labels=labels, people=ids)
-    return "people" if (ids[labels] != ids[labels][:1]).any() else "claims"
+def _effective_people(person: Indices) -> float:
+    """Kish's effective count: the head count if all made equally many claims, and less otherwise."""
+    return len(person) ** 2 / float(np.square(np.bincount(person)).sum())
 
 
-def resample_claims(
-    labels: Flags, scores: list[Floats], people: ArrayLike | None, claimed: ArrayLike | None, resamples: int, seed: int
+def _draw_people(
+    labels: Flags, walker: Indices, target: Indices, people: int, resamples: int, rng: np.random.Generator
 ) -> Resamples:
-    """Draw people if known, else claims. An impostor's claim counts once for each pairing of its two people."""
-    known = [as_vector(ids, "people") for ids in (people, claimed) if ids is not None]
-    if resampled_unit(labels, people, claimed) == "claims":
-        return _resample_each_class(labels, scores, resamples, seed)
-    require_same_length(people=known[0], claimed=known[-1])
-    drawn = resample_people(np.concatenate(known), resamples, seed)
-    first, ones = drawn.first[: len(labels)], drawn.second[: len(labels)]
-    second = np.where(labels, ones, drawn.first[len(labels) :]) if len(known) == 2 else ones
-    units = len(np.unique(first[labels]))
-    # A resample with no genuine claim, or no impostor, has no error rates.
-    usable = np.ones(resamples, bool)
-    for side in (labels, ~labels):
-        usable &= _weigh(drawn.counts, first[side], second[side]) > 0
-    if not usable.any():
-        raise InputError("no resample holds claims of both classes", "Ask for more resamples")
-    return Resamples(np.ascontiguousarray(drawn.counts[:, usable]), first, second, units)
+    """An impostor claim counts once for each pairing of its two people in the resample."""
+    group, counts = _draw(people, resamples, rng)
+    samples = {
+        label: Sample(label, int(rows.sum()), min(_effective_people(walker[rows]), _effective_people(target[rows])))
+        for label, rows in _classes(labels).items()
+    }
+    return Resamples(_with_ones(counts), group[walker], np.where(labels, len(counts), group[target]), samples, "people")
 
 
-def _resample_each_class(labels: Flags, scores: list[Floats], resamples: int, seed: int) -> Resamples:
-    rng, order = np.random.default_rng(seed), np.lexsort(scores)  # Dealt in score order, so row order is moot.
-    genuine, impostor = order[labels[order]], order[~labels[order]]
+def _draw_within_classes(labels: Flags, scores: Floats, resamples: int, rng: np.random.Generator) -> Resamples:
     first = np.empty(len(labels), np.intp)
-    first[genuine], genuine_counts = _draw(len(genuine), resamples, rng)
-    groups, impostor_counts = _draw(len(impostor), resamples, rng)
-    first[impostor] = groups + len(genuine_counts)
-    counts = _with_ones(genuine_counts, impostor_counts)
-    return Resamples(counts, first, np.full(len(labels), len(counts) - 1), min(len(genuine), len(impostor)))
-
-
-def _weigh(counts: Counts, first: Indices, second: Indices) -> Floats:
-    """The total weight of some claims in each resample."""
-    pairs, repeats = np.unique(first * len(counts) + second, return_counts=True)
-    total = np.zeros(counts.shape[1])
-    for start in range(0, len(pairs), MAX_GROUPS):
-        part = slice(start, start + MAX_GROUPS)
-        rows, columns = np.divmod(pairs[part], len(counts))
-        total += np.einsum("p,pr,pr->r", repeats[part].astype(np.float32), counts[rows], counts[columns])
-    return total
-
-
-class _RunningWeight:
-    """The weight of one class's highest-scoring claims: whole blocks from a table, and the rest one by one."""
-
-    def __init__(self, drawn: Resamples, best_first: Indices) -> None:
-        self.counts, self.first, self.second = drawn.counts, drawn.first[best_first], drawn.second[best_first]
-        self.block = math.isqrt(len(best_first)) // 2 + 1
-        parts = [slice(start, start + self.block) for start in range(0, len(best_first), self.block)]
-        weights = [_weigh(self.counts, self.first[part], self.second[part]) for part in parts]
-        self.before_block = np.cumsum([np.zeros_like(weights[0]), *weights], axis=0)
-
-    def of_top(self, claims: Floats) -> Floats:
-        """`claims` is one count for all resamples, or one for each."""
-        resample = np.arange(self.counts.shape[1])
-        block, rest = np.divmod(np.broadcast_to(claims, resample.shape).astype(np.intp), self.block)
-        steps = np.arange(rest.max())[:, None]
-        places = np.minimum(block * self.block + steps, len(self.first) - 1)
-        weights = self.counts[self.first[places], resample] * self.counts[self.second[places], resample]
-        return self.before_block[block, resample] + (weights * (steps < rest)).sum(axis=0)
+    drawn: list[Counts] = []
+    samples = {}
+    for label, rows in _classes(labels).items():
+        ordered = np.flatnonzero(rows)[np.argsort(scores[rows])]  # Dealt in score order, so row order has no effect.
+        group, counts = _draw(len(ordered), resamples, rng)
+        first[ordered] = group + sum(map(len, drawn))
+        drawn.append(counts)
+        samples[label] = Sample(label, len(ordered), len(ordered))
+    counts = _with_ones(*drawn)
+    return Resamples(counts, first, np.full(len(labels), len(counts) - 1), samples, "claims")
 
 
 class ResampledCurve(Curve):
-    """Every resample's curve at once: each count and rate is an array with one entry a resample."""
+    """The curves of all resamples at once. Each count and rate is an array with one entry per resample.
 
-    def __init__(self, labels: Flags, scores: Floats, drawn: Resamples) -> None:
-        super().__init__(labels, scores)
-        order = np.argsort(scores)[::-1]
-        self._impostor_weight = _RunningWeight(drawn, order[~labels[order]])
-        self._genuine_weight = _RunningWeight(drawn, order[labels[order]])
+    Counts are known only at the `corners`, which include `threshold`.
+    """
+
+    def __init__(self, curve: Curve, labels: Flags, scores: Floats, threshold: float, drawn: Resamples) -> None:
+        # The corners lie closest where errors are rare: at the lowest genuine and the highest impostor scores.
+        ends = [_spaced(curve.genuine), _spaced(curve.impostor[::-1]), np.array([-np.inf, threshold, np.inf])]
+        self._rising = np.unique(np.concatenate(ends))
+        self.corners = self._rising[::-1]
+        bins = self._rising.searchsorted(scores, "right") - 1
+        in_bins = [drawn.totals(rows, bins[rows], len(self._rising)) for rows in (~labels, labels)]
+        usable = in_bins[0].any(axis=0) & in_bins[1].any(axis=0)
+        self._accepted = [np.where(usable, np.cumsum(side[::-1], axis=0)[::-1], np.nan) for side in in_bins]
 
     def accepted(self, threshold: ArrayLike) -> Rates:
-        impostors, genuine = super().accepted(threshold)
-        return self._impostor_weight.of_top(impostors), self._genuine_weight.of_top(genuine)
+        impostors, genuine = self._accepted
+        cells = self._rising.searchsorted(np.asarray(threshold)), np.arange(genuine.shape[1])
+        return impostors[cells], genuine[cells]
+
+
+def _spaced(ordered: Floats) -> Floats:
+    """Some of the scores, ever further apart from the first to the last."""
+    return ordered[np.geomspace(1, len(ordered), THRESHOLDS_PER_CLASS).round().astype(np.intp) - 1]

@@ -1,4 +1,7 @@
-"""Choosing a threshold. Measuring at one is a separate step, best taken on other people."""
+"""Choosing a threshold. Measuring at one is a separate step, which is best taken on other people.
+
+`labels`, `scores` and the errors are as in `eval.verification`. A threshold is on the scale of the scores.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +22,11 @@ def _distinct_scores(curve: Curve) -> Floats:
 
 def best_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
     """The threshold with the best balanced accuracy on these very scores: hindsight, not a forecast."""
-    curve = Curve(labels, scores)
+    return best_threshold_of(Curve(labels, scores))
+
+
+def best_threshold_of(curve: Curve) -> float:
+    """As `best_threshold`, for a curve."""
     fmr, tmr = curve.rates(curve.genuine)
     lowest_accepted = curve.genuine[np.argmax(tmr - fmr)]
     rejected = [side[: side.searchsorted(lowest_accepted)][-1:] for side in (curve.impostor, curve.genuine)]

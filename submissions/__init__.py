@@ -5,12 +5,14 @@ from submissions.fusion import fuse
 from submissions.leaderboard import score
 from submissions.model import Submission, Validation, claims_fingerprint
 from submissions.reading import check_submission, read_submission
+from submissions.review import Review, review_submission
 from submissions.truth import Truth, read_truth
 from submissions.weights import Fusion, fit_fusion
 from submissions.writing import write_submission
 
 __all__ = [
     "Fusion",
+    "Review",
     "Submission",
     "Truth",
     "Validation",
@@ -20,6 +22,7 @@ __all__ = [
     "fuse",
     "read_submission",
     "read_truth",
+    "review_submission",
     "score",
     "write_submission",
 ]

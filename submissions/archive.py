@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from eval.support.errors import InputError
+from eval.support.kinds import refuse_other_kind
 from eval.support.tables import read_bytes
 
 SCORES, THRESHOLD = "scores.txt", "threshold.txt"
@@ -62,6 +63,8 @@ def _members(archive: zipfile.ZipFile, path: Path) -> Contents:
         contents.faults.append(InputError(f"holds '{marker}', which marks a code submission", "Remove that file", path))
     for name in (SCORES, THRESHOLD):
         if not (member := _find(archive, name, path)):
+            if name == SCORES:
+                refuse_other_kind(path, "a submission zip", "Give a zip, or the scores as a text file", "a zip")
             contents.faults.append(InputError(f"has no {name}", REZIP, path))
             continue
         place = _place(member)

@@ -1,58 +1,122 @@
-"""One value a claim, from a bare list or from a table's column."""
+"""One value per claim: from a bare list, from a trial list, or from the column of a table."""
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eval.arrays import Floats
+from eval.arrays import Floats, Indices
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from eval.support.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, header_width, parse_table
+from eval.support.names import value_key
+from eval.support.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, find_header, parse_integer, parse_table
+from submissions.keyed import converts, key_columns, trial_list
+from submissions.large import large_numbers, large_table
 
 # What is left where a number went missing or was remarked on. On the first line it must not pass for a header.
 SPOILT_VALUE = re.compile(r"[+-]?(nan|inf(inity)?|n/?a|null|none)|#[A-Z/0]+[!?]?|\S+ \d+[.,]\d+", re.IGNORECASE)
+# What pandas and R write above their row numbers, and what pandas calls that column when it reads it back.
+UNNAMED_INDEX = ("", "Unnamed: 0")
+MAX_NAME_LENGTH = 200  # Every cell of a text array is as wide as the widest.
+
+Names = NDArray[np.str_]
+
+
+@dataclass(frozen=True, eq=False)
+class ClaimTable:
+    """A table, and the row of it that holds each claim. Its columns come out in claim order."""
+
+    table: Table
+    order: Indices
+
+    def array(self, name: str, convert: Callable[[str], object], expected: str) -> NDArray[Any]:
+        return self.table.array(name, convert, expected)[self.order]
+
+    def lines(self, claims: Indices) -> list[int]:
+        """The line numbers of some claims, from the top of the file."""
+        return [self.table.lines[row] for row in np.sort(self.order[claims]).tolist()]
+
+    def coded(self, *columns: str) -> tuple[Names, list[Indices]]:
+        """The sorted values of some columns, and for each column the place of each claim's value among them.
+
+        `BF` and `bf`, or `007` and `7`, are one value, spelled as it first appears.
+        """
+        distinct = [self.table.distinct(name) for name in columns]
+        first: dict[str, str] = {}
+        spelled = [
+            [first.setdefault(value_key(cell), cell[:MAX_NAME_LENGTH]) for cell in cells] for cells, _ in distinct
+        ]
+        names = np.unique(list(first.values()))
+        places = [
+            names.searchsorted(cells)[rows[self.order]] for cells, (_, rows) in zip(spelled, distinct, strict=True)
+        ]
+        return names, places
+
+    def column(self, name: str) -> Names:
+        names, (places,) = self.coded(name)
+        return names[places]
 
 
 def plain_numbers(text: str) -> Floats | None:
-    """The numbers, if the text is what the leaderboard reads: one finite number a line, and perhaps blank lines."""
+    """The numbers, if the text is what the leaderboard reads: one finite number per line, and perhaps blank lines."""
     if not text.isascii() or "_" in text:
         return None
-    try:
-        values = np.fromiter(map(float, filter(str.strip, text.splitlines())), np.float64)
-    except ValueError:
-        return None
+    if (values := large_numbers(text)) is None:
+        try:
+            values = np.fromiter(map(float, filter(str.strip, text.splitlines())), np.float64)
+        except ValueError:
+            return None
     return values if len(values) and np.isfinite(values).all() else None
 
 
-def claim_table(text: str, column: str, convert: Callable[[str], object], path: PathLike) -> Table:
-    """A table with `column`, in claim order. A bare list, with or without a heading, becomes that one column."""
-    if header_width(text, [column]) > 1:
-        return _in_index_order(parse_table(text, [column], path))
-    if header_width(text, ["Index"]):
+def claim_table(text: str, column: str, convert: Callable[[str], object], path: PathLike) -> ClaimTable:
+    """Read a table that has `column`. A bare list, with or without a heading, becomes that one column.
+
+    Args:
+        text: The content of the file.
+        column: "score", "threshold" or "label".
+        convert: Reads one cell of that column, and so tells a heading from a value.
+        path: The file, for errors.
+    """
+    header = find_header(text, [column])
+    if header and len(header.names) > 1:
+        return _in_index_order(large_table(text, header, path) or parse_table(text, [column], path))
+    if find_header(text, ["Index"]):
         raise InputError(f"has an 'Index' column and none named '{column}'", f"Head its {column}s '{column}'", path)
-    return _bare_list(text, column, convert, path)
+    table = trial_list(text, column, path) or _bare_list(text, column, convert, path)
+    return ClaimTable(table, np.arange(len(table)))
 
 
-def _in_index_order(table: Table) -> Table:
-    if not table.rows:
-        raise InputError("has a header and no rows", "Give one row a claim", table.path)
-    if not table.has("Index") or table.text("Index") == list(map(str, range(len(table)))):
-        return table
-    index = table.integers("Index")
-    order = sorted(range(len(index)), key=index.__getitem__)
-    start = 1 if index[order[0]] == 1 else 0
-    for expected, row in enumerate(order, start):
-        if index[row] != expected:
-            problem = f"skips {expected}" if index[row] > expected else f"has an extra {index[row]}"
-            raise InputError(
-                f"column 'Index' {problem} (line {table.lines[row]})",
-                "Give each claim one row, counted from 0",
-                table.path,
-            )
-    return replace(table, rows=[table.rows[row] for row in order], lines=[table.lines[row] for row in order])
+def _in_index_order(table: Table) -> ClaimTable:
+    if not len(table):
+        raise InputError("has a header and no rows", "Give one row per claim", table.path)
+    by_row = ClaimTable(table, np.arange(len(table)))
+    is_unnamed = not table.has("Index")
+    if key_columns(table) or (is_unnamed and table.names[0] not in UNNAMED_INDEX):
+        return by_row
+    if is_unnamed:
+        table = replace(table, names=["Index", *table.names[1:]])
+    try:
+        index = table.array("Index", parse_integer, "a whole number, without thousands separators")
+    except InputError:
+        if is_unnamed:  # Not row numbers, but row names or an empty margin.
+            return by_row
+        raise
+    if is_unnamed and (np.diff(index) > 0).all():  # Rows were perhaps dropped, but none was moved.
+        return by_row
+    order = np.argsort(index, kind="stable")
+    expected = np.arange(len(index)) + (index.min() == 1)
+    if len(wrong := np.flatnonzero(index[order] != expected)):
+        row, wanted = order[wrong[0]], expected[wrong[0]]
+        problem = f"skips {wanted}" if index[row] > wanted else f"has an extra {index[row]}"
+        column = "its unnamed first column, taken as the row numbers," if is_unnamed else "column 'Index'"
+        cause = f"{column} {problem} (line {table.lines[row]})"
+        raise InputError(cause, "Give each claim one row, with an 'Index' counted from 0", table.path)
+    return ClaimTable(table, order)
 
 
 def _bare_list(text: str, column: str, convert: Callable[[str], object], path: PathLike) -> Table:
@@ -62,11 +126,8 @@ def _bare_list(text: str, column: str, convert: Callable[[str], object], path: P
         for number, line in enumerate(text.splitlines(), 1)
     ]
     cells = [(number, cell) for number, cell in cells if cell]
-    start = 0
-    while start < min(len(cells), HEADER_SEARCH_LINES) and _is_heading(cells[start][1], convert):
-        start += 1
-    if not (cells := cells[start:]):
-        raise InputError(f"holds no {column}", f"Write one {column} a line", path)
+    if not (cells := cells[_heading_length([cell for _, cell in cells[:HEADER_SEARCH_LINES]], column, convert) :]):
+        raise InputError(f"holds no {column}", f"Write one {column} per line", path)
     # `0,1` over `1,0` over `2,1` is two columns, not three decimal commas.
     counts_up = len(cells) > 2 and all(
         re.match(rf"({place}|{place + 1})[{SEPARATORS} ]", cell) for place, (_, cell) in enumerate(cells[:20])
@@ -74,15 +135,19 @@ def _bare_list(text: str, column: str, convert: Callable[[str], object], path: P
     if counts_up or re.search(r"[;\t|]|,.*[,.]|\..*,", cells[0][1]):
         raise InputError(
             f"has several columns (line {cells[0][0]} is {cells[0][1][:40]!r}) and none named '{column}'",
-            f"Write one {column} a line, or add a header that names the column '{column}'",
+            f"Write one {column} per line, or add a header that names the column '{column}'",
             path,
         )
     return Table(Path(path), [column], [(cell,) for _, cell in cells], [number for number, _ in cells])
 
 
-def _is_heading(cell: str, convert: Callable[[str], object]) -> bool:
-    try:
-        convert(cell)
-    except (ValueError, KeyError):
-        return bool(re.search(r"[^\W\d]{2}|^[^\W\d]", cell)) and not SPOILT_VALUE.fullmatch(cell)
-    return False
+def _heading_length(cells: list[str], column: str, convert: Callable[[str], object]) -> int:
+    """How many of the first lines are a title or a header, and not values."""
+    if column in (lowered := [cell.casefold() for cell in cells]):
+        named = lowered.index(column) + 1
+        if not any(converts(convert, cell) for cell in cells[:named]):
+            return named
+    for place, cell in enumerate(cells):
+        if converts(convert, cell) or SPOILT_VALUE.fullmatch(cell) or not re.search(r"[^\W\d]{2}|^[^\W\d]", cell):
+            return place
+    return 0  # No value follows, so these lines are bad values themselves.

@@ -9,8 +9,11 @@ import numpy as np
 
 from eval import eer, paired_difference, subject_folds
 from eval.arrays import Floats, Indices
-from eval.support.files import fingerprint
-from submissions.model import Validation
+from eval.support.errors import InputError
+from eval.support.files import PathLike, fingerprint
+from submissions.model import Submission, Validation
+from submissions.reading import load_submissions
+from submissions.truth import Truth, read_truth
 from submissions.weights import fit_fusion, fit_separately
 
 FOLDS = 5
@@ -19,6 +22,30 @@ FEWEST_PEOPLE_FOR_A_VERDICT = 3
 
 def has_both_classes(validation: Validation | None) -> bool:
     return validation is not None and bool(validation.labels.any()) and not validation.labels.all()
+
+
+def development_claims(
+    dev_truth: Truth | PathLike | None, dev_scores: Sequence[Submission | PathLike], inputs: Sequence[Submission]
+) -> list[Validation]:
+    """The scores of each input on a labelled development set. An InputError says what does not fit."""
+    if dev_truth is None or len(dev_scores) != len(inputs):
+        raise InputError(
+            f"there are {len(dev_scores)} development score files for {len(inputs)} inputs"
+            if dev_truth is not None
+            else "the development scores have no truth",
+            "Give --dev-truth once, and --dev-scores once per input, in the order of the inputs",
+        )
+    truth = dev_truth if isinstance(dev_truth, Truth) else read_truth(dev_truth)
+    known = [ids for ids in (truth.people, truth.claimed) if ids is not None]
+    # Claims that name nobody count as one person's, which holds the fit back and gives no verdict.
+    ids = known or [np.full(len(truth.labels), "unknown")]
+    name = fingerprint(truth.labels.tolist(), truth.claims)
+    developed = [truth.match(one) for one in load_submissions(dev_scores)]
+    for found, one in zip(developed, inputs, strict=True):
+        if found.scores.min() > one.scores.max() or found.scores.max() < one.scores.min():
+            cause = f"has scores on another scale than {one.path or 'its input'}: their ranges do not overlap"
+            raise InputError(cause, "Give the development scores of each input, in the order of the inputs", found.path)
+    return [Validation(truth.labels, one.scores, ids[0], ids[-1], name) for one in developed]
 
 
 def shared_claims(validations: Sequence[Validation]) -> list[Validation]:

@@ -15,8 +15,9 @@ from submissions import evidence
 from submissions.direction import refuse_reversed
 from submissions.model import Submission, Validation, claim_faults
 from submissions.provenance import uses_other_probes
-from submissions.reading import load_submissions, short_names, upload_warnings
+from submissions.reading import in_order_of, load_submissions, short_names, upload_warnings
 from submissions.scales import RankScale, real_to_score
+from submissions.truth import Truth
 from submissions.weights import Fusion, as_shares, fit_fusion, fit_separately
 
 METHODS = ("rank", "zscore", "logistic")
@@ -29,6 +30,8 @@ def fuse(
     method: str | None = None,
     ties: str | None = None,
     threshold: float | None = None,
+    dev_truth: Truth | PathLike | None = None,
+    dev_scores: Sequence[Submission | PathLike] = (),
 ) -> Submission:
     """Fuse submissions into a weighted sum of their z-scores or ranks.
 
@@ -41,6 +44,8 @@ def fuse(
         method: `zscore`, `rank` or `logistic`. The default is `zscore`, or `rank` if `ties` is given.
         ties: The rank of tied scores: their `average`, or `ordinal` for row order.
         threshold: The threshold of the result, in [0, 1].
+        dev_truth: The truth of a development set, which takes the place of the validation claims of the inputs.
+        dev_scores: The scores of each input on that set, in the order of `submissions`.
 
     Returns:
         A submission with scores in [0, 1]. Its `provenance` says what was done, and its `notes` what could not be.
@@ -51,11 +56,13 @@ def fuse(
     method = _checked_method(method, ties, weights)
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"the threshold is {threshold}", "Give one in [0, 1], where the fused scores lie")
-    inputs = [
-        one if evidence.has_both_classes(one.validation) else replace(one, validation=None)
-        for one in load_submissions(submissions)
-    ]
+    inputs = load_submissions(submissions)
     names = short_names(inputs)
+    inputs = _in_one_order(inputs, names)
+    if dev_truth is not None or dev_scores:
+        developed = evidence.development_claims(dev_truth, dev_scores, inputs)
+        inputs = [replace(one, validation=found) for one, found in zip(inputs, developed, strict=True)]
+    inputs = [one if evidence.has_both_classes(one.validation) else replace(one, validation=None) for one in inputs]
     given = None if weights is None else _checked_shares(weights, len(inputs))
     claims = _claim_list(inputs, names)
     if method != "logistic":  # Logistic fusion gives such an input a negative weight.
@@ -127,6 +134,12 @@ def _checked_shares(weights: Sequence[float], inputs: int) -> tuple[float, ...]:
     if not (given.min() >= 0 and 0 < given.sum() < math.inf):
         raise InputError(f"the weights are {given.tolist()}", "Give finite weights, none negative and not all zero")
     return as_shares(given)
+
+
+def _in_one_order(inputs: Sequence[Submission], names: Sequence[str]) -> list[Submission]:
+    """Trial lists are put in the order of the first input."""
+    lead = next((place for place, one in enumerate(inputs) if not one.keys), 0)
+    return [in_order_of(one, inputs[lead].keys, names[lead]) for one in inputs]
 
 
 def _claim_list(inputs: Sequence[Submission], names: Sequence[str]) -> str | None:

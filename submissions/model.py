@@ -1,7 +1,7 @@
 """What a submission is, apart from how it is stored."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -70,6 +70,8 @@ class Submission:
         upload_faults: What the leaderboard would refuse in that file.
         notes: Anything else that the user should know.
         claimed: The claimed ID of each probe, of shape (claims,). It gives `score` intervals over people.
+        keys: The (enrol, test) keys of each score, if they were read from a trial list. A zip does not store them.
+        has_labels: Whether the file that it was read from holds the labels too.
 
     Raises:
         InputError: A score is not finite, or `claimed` has another length than `scores`.
@@ -84,6 +86,8 @@ class Submission:
     upload_faults: list[InputError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     claimed: NDArray[Any] | None = None
+    keys: Sequence[tuple[str, str]] | None = None
+    has_labels: bool = False
 
     def __post_init__(self) -> None:
         self.scores = require_finite(as_numbers(self.scores, "scores"), "scores")
@@ -96,6 +100,11 @@ class Submission:
     @property
     def has_threshold(self) -> bool:
         return not math.isnan(self.threshold)
+
+    @property
+    def accepted_percent(self) -> float | None:
+        """The percentage of claims that the threshold accepts, or None without a threshold."""
+        return float(100 * np.mean(self.scores >= self.threshold)) if self.has_threshold else None
 
 
 def claims_fingerprint(claim_ids: Iterable[object]) -> str:

@@ -131,7 +131,7 @@ def with_provenance(submission: Submission, archive: Path, comment: bytes) -> Su
     claims = str(record["claims"]) if record.get("claims") else None
     if record.get("scores") != _scores_digest(submission):
         note = "its scores were edited after it was written, so its provenance and validation scores were ignored"
-        return replace(submission, claims=claims, notes=[note])
+        return replace(submission, claims=claims or submission.claims, notes=[note])
     validation, claimed, notes = None, None, []
     if digest := record.get("validation"):
         try:

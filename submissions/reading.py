@@ -3,20 +3,30 @@
 import codecs
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from eval.arrays import Floats, as_numbers
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from eval.support.tables import decode, parse_number
+from eval.support.tables import Table, decode, parse_number
 from submissions.archive import SCORES, THRESHOLD, unpack
-from submissions.columns import claim_table, plain_numbers
+from submissions.columns import ClaimTable, claim_table, plain_numbers
+from submissions.keyed import ClaimKeys, claim_keys, rows_for
 from submissions.model import Submission, claim_faults, range_faults
 from submissions.provenance import with_provenance
 
 
 def read_submission(path: PathLike) -> Submission:
-    """Read a zip, a folder with the two files, or a plain score file. See `upload_faults` before uploading it."""
+    """Read a submission. What the leaderboard would refuse in it is listed in its `upload_faults`.
+
+    Args:
+        path: A zip, a folder with the two files, a list of scores, a list of `enrol test score`, or a table with a
+            `score` column.
+
+    Raises:
+        InputError: The scores or the threshold cannot be read without guessing.
+    """
     submission, faults, unreadable = _inspect(Path(path))
     if submission is None or unreadable:
         raise unreadable[0]
@@ -25,10 +35,23 @@ def read_submission(path: PathLike) -> Submission:
 
 
 def check_submission(path: PathLike, expected_count: int | None = None, claims: str | None = None) -> list[InputError]:
-    """Every fault that would fail the upload. `claims` is the `claims_fingerprint` of the probe set."""
+    """List every fault that would fail the upload of a zip. The faults are returned, not raised.
+
+    Args:
+        path: The zip.
+        expected_count: How many probes there are.
+        claims: The `claims_fingerprint` of the probe set.
+    """
+    return inspect_submission(path, expected_count, claims)[1]
+
+
+def inspect_submission(
+    path: PathLike, expected_count: int | None = None, claims: str | None = None
+) -> tuple[Submission | None, list[InputError]]:
+    """The submission, if its scores can be read, and the faults that `check_submission` lists."""
     submission, faults, unreadable = _inspect(Path(path))
     mismatches = claim_faults(submission, expected_count, claims, "the probe set") if submission else []
-    return [*faults, *(fault for fault in unreadable if fault not in faults), *mismatches]
+    return submission, [*faults, *(fault for fault in unreadable if fault not in faults), *mismatches]
 
 
 def _inspect(path: Path) -> tuple[Submission | None, list[InputError], list[InputError]]:
@@ -39,61 +62,101 @@ def _inspect(path: Path) -> tuple[Submission | None, list[InputError], list[Inpu
         return None, [], [error]
     faults = contents.faults
     unreadable = [] if SCORES in contents.files else [fault for fault in faults if SCORES in fault.cause]
-    scores, threshold = None, math.nan
+    submission, threshold = None, math.nan
     for name, data in contents.files.items():
         place = f"{path} ({name})" if contents.is_zip or name == THRESHOLD else str(path)
         try:
             if name == SCORES:
-                scores = _numbers(data, "score", place, faults)
+                submission = _scores(data, place, faults)
             else:
                 threshold = _threshold(data, place, faults)
         except InputError as error:
             unreadable.append(error)
-    faults += range_faults(scores, threshold, str(path))
-    if scores is None:
-        return None, faults, unreadable
-    return with_provenance(Submission(scores, threshold, path=str(path)), path, contents.comment), faults, unreadable
+    faults += range_faults(submission.scores if submission else None, threshold, str(path))
+    if submission:
+        submission = with_provenance(replace(submission, threshold=threshold, path=str(path)), path, contents.comment)
+    return submission, faults, unreadable
 
 
-def _numbers(data: bytes, column: str, place: str, faults: list[InputError]) -> Floats:
+def _scores(data: bytes, place: str, faults: list[InputError]) -> Submission:
+    """The scores, with the keys or the claimed IDs that a table gives them."""
+    scores, source = _numbers(data, "score", place, faults)
+    if source is None:
+        return Submission(scores, math.nan)
+    has_labels = source.table.has("label")
+    has_ids = source.table.has("ClaimID") and all(source.table.distinct("ClaimID")[0])
+    claimed = source.column("ClaimID") if has_ids else None
+    return Submission(scores, math.nan, claimed=claimed, keys=claim_keys(source.table), has_labels=has_labels)
+
+
+def _numbers(data: bytes, column: str, place: str, faults: list[InputError]) -> tuple[Floats, ClaimTable | None]:
+    """The numbers, and the table that held them if they were not a plain list."""
     if data.startswith(codecs.BOM_UTF8):
         faults.append(InputError("starts with a byte-order mark (BOM)", "Save it as UTF-8 without one", place))
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        faults.append(InputError("is UTF-16 text", "Save it as UTF-8 without a byte-order mark", place))
     text = decode(data, place)
     if (values := plain_numbers(text)) is not None:
-        return values
-    table = claim_table(text, column, parse_number, place)
-    lines = text.splitlines()
-    has_heading = any(line.strip() for line in lines[: min(table.lines) - 1])
-    has_commas = any("," in cell for cell in table.text(column))
-    if has_heading:
-        faults.append(InputError("starts with a header", "Remove it, leaving one number a line", place))
-    if has_commas:
-        faults.append(InputError("has decimal commas", "Write decimal points", place))
-    if any(lines[line - 1].strip() != cell for line, cell in zip(table.lines, table.text(column), strict=True)):
-        faults.append(InputError("has quotes, separators or other columns", "Write one bare number a line", place))
-    if not has_heading and not text.isascii():
-        faults.append(InputError("has typographic minus signs, digits or spaces", "Write plain ASCII numbers", place))
-    return as_numbers(table.numbers(column), "scores")
+        return values, None
+    source = claim_table(text, column, parse_number, place)
+    faults += _layout_faults(text, source.table, column, place)
+    return as_numbers(source.array(column, parse_number, "a finite number"), "scores"), source
+
+
+def _layout_faults(text: str, table: Table, column: str, place: str) -> list[InputError]:
+    """How the text differs from one bare number per line."""
+    has_heading = any(line.strip() for line in text[: 2**16].splitlines()[: table.lines[0] - 1])
+    if len(table.names) > 1:
+        has_commas, has_more = False, True
+    else:
+        lines, cells = text.splitlines(), table.text(column)
+        has_commas = any("," in cell for cell in cells)
+        has_more = any(lines[line - 1].strip() != cell for line, cell in zip(table.lines, cells, strict=True))
+    found = (
+        (has_heading, "starts with a header", "Remove it, leaving one number per line"),
+        (has_commas, "has decimal commas", "Write decimal points"),
+        (has_more, "has quotes, separators or other columns", "Write one bare number per line"),
+        (not (has_heading or text.isascii()), "has typographic minus signs, digits or spaces", "Write ASCII numbers"),
+    )
+    return [InputError(cause, remedy, place) for applies, cause, remedy in found if applies]
 
 
 def _threshold(data: bytes, place: str, faults: list[InputError]) -> float:
-    values = _numbers(data, "threshold", place, faults)
+    values, _ = _numbers(data, "threshold", place, faults)
     if len(values) > 1:
         raise InputError(f"holds {len(values):,} numbers", "Write one threshold", place)
-    if not all(line.strip() for line in data.splitlines()):
+    if not all(line.strip() for line in decode(data, place).splitlines()):
         faults.append(InputError("has a blank line", "Write one number on one line", place))
     return float(values[0])
 
 
 def upload_warnings(submission: Submission) -> list[str]:
     """What we read past, in a sentence, or nothing if the leaderboard would take the file."""
+    if submission.keys or submission.has_labels:  # Such files were never meant for the leaderboard.
+        return []
     causes = [
         f"{'it' if fault.path == submission.path else fault.path} {fault.cause}" for fault in submission.upload_faults
     ]
     return [f"the leaderboard would refuse this file: {'; '.join(causes)}"] if causes else []
 
 
+def in_order_of(submission: Submission, keys: ClaimKeys | None, other: str) -> Submission:
+    """Put the scores of a trial list in the order of the `keys` of the file `other`. Other scores stay as they are."""
+    if submission.keys is None:
+        return submission
+    if keys is None:
+        cause = f"names its claims by keys, but {other} does not, so their order cannot be matched"
+        raise InputError(cause, "Give trial lists for both, or plain lists in the same order", submission.path)
+    rows = rows_for(keys, submission.keys, submission.path, other)
+    unused = len(submission.scores) - len(rows)
+    notes = [f"{unused:,} of its scores are for claims that {other} does not list, and were left out"] if unused else []
+    claimed = None if submission.claimed is None else submission.claimed[rows]
+    scores = submission.scores[rows]
+    return replace(submission, scores=scores, claimed=claimed, claims=None, keys=keys, notes=submission.notes + notes)
+
+
 def load_submissions(given: Sequence[Submission | PathLike]) -> list[Submission]:
+    """Read those of `given` that are paths."""
     if isinstance(given, str) or not len(given):
         raise InputError("no list of submissions was given", "Give a list of one or more")
     return [one if isinstance(one, Submission) else read_submission(one) for one in given]

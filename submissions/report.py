@@ -1,46 +1,86 @@
 """The page and the figures of `stepup score`."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from eval import breakdown, plots
-from eval.report import Page
-from eval.support.files import PathLike
+from eval import InputError, breakdown, format_interval, plots
+from eval.arrays import number_values
+from eval.groups import group_rows
+from eval.report import Page, page_kind
+from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable
 from submissions import summary
+from submissions.columns import Names
 from submissions.model import Submission
 from submissions.summary import Results
 from submissions.truth import Truth
 
+PAGE_KIND = "score report"
+FIGURE_SUFFIXES = (".pdf", ".png")
 MAX_HISTOGRAMS = 6
 HARDEST_PEOPLE = 10
 
 
-def write_report(
-    results: Results, inputs: Sequence[Submission], truth: Truth, report: PathLike | None, folder: PathLike | None
+def require_outputs(
+    report: PathLike | None, folder: PathLike | None, inputs: Sequence[object], submissions: int, breakdowns: int
 ) -> None:
+    """Refuse, before any work is done, an output that would replace an input or another file."""
+    if report is not None:
+        refuse_overwrite(report, [path for path in inputs if isinstance(path, str | os.PathLike)])
+        require_writable(report, page_kind(PAGE_KIND))
+    if folder is None:
+        return
+    if Path(folder).exists() and not Path(folder).is_dir():
+        raise InputError("is a file, not a folder for the figures", "Choose another output path", folder)
+    histograms = [f"scores_{place + 1}" for place in range(min(submissions, MAX_HISTOGRAMS))]
+    for stem in ("det", "roc", *histograms, *(f"det_by_{place + 1}" for place in range(breakdowns))):
+        for suffix in FIGURE_SUFFIXES:
+            require_writable(Path(folder, stem + suffix), plots.FIGURE)
+
+
+def write_report(
+    results: Results,
+    inputs: Sequence[Submission],
+    truth: Truth,
+    groups: Mapping[str, Names],
+    report: PathLike | None,
+    folder: PathLike | None,
+) -> None:
+    """Write the page to `report` and the figures into `folder`. Either may be None."""
     own = {result["name"]: one for result, one in zip(results, inputs, strict=True)}
     ranked = {result["name"]: own[result["name"]] for result in summary.ranked(results)}
     best_name, best = next(iter(ranked.items()))
     overall = _figures(ranked, truth)
-    by_group = {column: _group_figure(best_name, best, truth, column) for column in results[0]["by"]}
+    by_group = {column: _group_figure(best_name, best, truth, column, values) for column, values in groups.items()}
     if folder is not None:
         extra = {f"det_by_{place}": one for place, one in enumerate(by_group.values(), 1) if one}
-        for stem, (figure, _) in (overall | extra).items():
-            for kind in ("pdf", "png"):
-                plots.save_figure(figure, Path(folder, f"{stem}.{kind}"))
+        _save_figures({stem: figure for stem, (figure, _) in (overall | extra).items()}, Path(folder))
     if report is not None:
-        page = Page("Verification report", "score report")
+        page = Page("Verification report", PAGE_KIND)
         _add_leaderboard(page, results, truth)
         _add_figures(page, results, list(overall.values()))
         for column, drawn in by_group.items():
             page.heading(f"By {column}")
             page.table(*summary.breakdown_table(results, column))
+            for note in summary.breakdown_notes(results, column):
+                page.paragraph(note)
             if drawn:
                 page.figure(*drawn)
         _add_hardest_people(page, best_name, best, truth)
         page.save(report)
+
+
+def _save_figures(figures: Mapping[str, Figure], folder: Path) -> None:
+    """Save each by its stem, and remove those of an earlier call that are not drawn again."""
+    paths = {folder / (stem + suffix): figure for stem, figure in figures.items() for suffix in FIGURE_SUFFIXES}
+    for path, figure in paths.items():
+        plots.save_figure(figure, path)
+    numbered = [path for path in folder.iterdir() if re.fullmatch(r"(scores|det_by)_\d+\.(pdf|png)", path.name)]
+    remove_own(set(numbered) - set(paths), plots.FIGURE)
 
 
 def _figures(ranked: dict[str, Submission], truth: Truth) -> dict[str, tuple[Figure, str]]:
@@ -56,12 +96,16 @@ def _figures(ranked: dict[str, Submission], truth: Truth) -> dict[str, tuple[Fig
     return figures
 
 
-def _group_figure(name: str, submission: Submission, truth: Truth, column: str) -> tuple[Figure, str] | None:
-    groups = truth.column(column)
-    comparable = sorted(set(groups[truth.labels].tolist()) & set(groups[~truth.labels].tolist()))
-    if not 2 <= len(comparable) <= len(plots.COLOURS):
+def _group_figure(
+    name: str, submission: Submission, truth: Truth, column: str, groups: Names
+) -> tuple[Figure, str] | None:
+    systems = {
+        summary.group_name(values) or summary.BLANK: (truth.labels[rows], submission.scores[rows])
+        for values, rows in group_rows(truth.labels, groups).items()
+        if 0 < truth.labels[rows].sum() < len(rows)
+    }
+    if not 2 <= len(systems) <= len(plots.COLOURS):
         return None
-    systems = {group: (truth.labels[groups == group], submission.scores[groups == group]) for group in comparable}
     return plots.det(systems), f"DET curve of {name} for each {column}."
 
 
@@ -71,7 +115,7 @@ def _add_leaderboard(page: Page, results: Results, truth: Truth) -> None:
     page.paragraph(
         f"{len(truth.labels):,} claims in {truth.table.path.name}{walkers}: {best['genuine']:,} genuine and "
         f"{best['impostor']:,} impostor. {best['name']} has {'the lowest' if len(results) > 1 else 'an'} equal error "
-        f"rate{',' if len(results) > 1 else ' of'} {best['eer']:.2f}% ({summary.span(best['intervals']['eer'])})."
+        f"rate{',' if len(results) > 1 else ' of'} {best['eer']:.2f}% ({format_interval(best['intervals']['eer'])})."
     )
     for result in results:
         for warning in result["warnings"]:
@@ -92,7 +136,8 @@ def _add_figures(page: Page, results: Results, figures: Sequence[tuple[Figure, s
     page.heading("Scores and thresholds")
     page.paragraph(
         "Points lost is the balanced accuracy given up against the best threshold in hindsight. "
-        "For minDCF (1% genuine, equal costs) and Cllr, 0 is perfect and 1 is no better than ignoring the scores."
+        "For minDCF (1% genuine, equal costs) and the Cllr figures, 0 is perfect, "
+        "and 1 is no better than ignoring the scores."
     )
     page.table(*summary.threshold_table(results))
     for figure, caption in figures[2:]:
@@ -103,10 +148,20 @@ def _add_hardest_people(page: Page, name: str, submission: Submission, truth: Tr
     ids = truth.people if truth.claimed is None else truth.claimed
     if ids is None or not submission.has_threshold:
         return
-    people = breakdown(truth.labels, submission.scores, submission.threshold, ids)
-    comparable = [(person, row) for person, row in people.items() if row["genuine"]]
-    hardest = sorted(comparable, key=lambda item: -(item[1]["fnmr"] + (item[1]["fmr"] or 0)))[:HARDEST_PEOPLE]
+    names, person = number_values(ids)
+    errors = (submission.scores >= submission.threshold) != truth.labels
+    fnmr, fmr = (
+        np.bincount(person, errors & rows) / np.maximum(np.bincount(person, rows), 1)
+        for rows in (truth.labels, ~truth.labels)
+    )
+    enrolled = np.unique(person[truth.labels])
+    hardest = enrolled[np.argsort(-(fnmr + fmr)[enrolled], kind="stable")[:HARDEST_PEOPLE]]
+    rows = np.isin(person, hardest)
+    people = breakdown(truth.labels[rows], submission.scores[rows], submission.threshold, ids[rows])
     page.heading("Hardest people")
     role = "made by" if truth.claimed is None else "to be"
-    page.paragraph(f"Claims {role} each person, as scored by {name}, with the highest FMR plus FNMR first.")
-    page.table(*summary.group_table("Person", dict(hardest)))
+    page.paragraph(
+        f"Claims {role} each person, as scored by {name}, with the highest FMR plus FNMR first. "
+        "The intervals are over that person's claims."
+    )
+    page.table(*summary.group_table("Person", {who: people[who] for who in names[hardest].tolist()}))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from eval.support.console import format_interval
 from eval.verification import METRIC_NAMES
 
 Results = Sequence[Mapping[str, Any]]
@@ -10,6 +11,7 @@ Rows = tuple[list[str], list[list[Any]]]
 
 SHOWN = ("eer", "fnmr@fmr1", "bac", "acc", "fmr", "fnmr")
 SHOWN_BY_GROUP = ("eer", "fnmr@fmr1", "bac", "fmr", "fnmr")
+COST_NAMES = {"min_dcf": "minDCF", "cllr": "Cllr", "min_cllr": "minCllr"}
 SOURCES = {
     "given": "as given",
     "equal": "equal",
@@ -18,6 +20,9 @@ SOURCES = {
     "inputs": "carried over from the inputs",
     "validation and inputs": "partly fitted on those claims and partly carried over from the inputs",
 }
+BLANK = "(blank)"
+OVER_CLAIMS = "*"
+COMPARISONS = {True: "worse", False: "no clear difference", None: "none: people are unknown"}
 VERDICTS = {
     "better": "Fusion beat the best input",
     "worse": "Fusion was worse than the best input",
@@ -29,16 +34,18 @@ def ranked(results: Results) -> Results:
     return sorted(results, key=lambda result: result["rank"])
 
 
-def span(ends: Sequence[float] | None, sign: str = "") -> str:
-    return "" if ends is None else f"{ends[0]:{sign}.2f} to {ends[1]:{sign}.2f}"
+def group_name(values: Sequence[str]) -> str:
+    """One name for a group of crossed columns."""
+    return values[0] if len(values) == 1 else " / ".join(value or BLANK for value in values)
+
+
+def _with_intervals(figures: Mapping[str, Any], keys: Sequence[str]) -> list[tuple[float | None, str]]:
+    return [(figures[key], format_interval(figures["intervals"][key])) for key in keys]
 
 
 def leaderboard_table(results: Results) -> Rows:
     """Each figure is a (value, interval) pair."""
-    rows = [
-        [result["name"], *((result[key], span(result["intervals"][key])) for key in SHOWN)]
-        for result in ranked(results)
-    ]
+    rows = [[result["name"], *_with_intervals(result, SHOWN)] for result in ranked(results)]
     return ["Submission", *(METRIC_NAMES[key] for key in SHOWN)], rows
 
 
@@ -46,15 +53,15 @@ def interval_note(results: Results) -> str:
     if results[0]["resampled"] == "people":
         return "Figures are in percent, with 95% intervals from resampling people."
     return (
-        "Figures are in percent, with 95% intervals from resampling claims. They are too narrow for new people: "
-        "a truth table with TrueID and ClaimID columns, for several people, lets people be resampled."
+        "Figures are in percent, with 95% intervals from resampling claims. They are too narrow for new people.\n"
+        "For intervals over several people and for verdicts, give --dataset-root, or a truth with TrueID and ClaimID."
     )
 
 
 def comparison_table(results: Results) -> Rows:
     gaps = [(result["name"], result["against_best"]) for result in ranked(results) if result["against_best"]]
     rows = [
-        [name, f"{gap['eer']:+.2f}", span(gap["interval"], "+"), "worse" if gap["clear"] else "no clear difference"]
+        [name, f"{gap['eer']:+.2f}", format_interval(gap["interval"], signed=True) or None, COMPARISONS[gap["clear"]]]
         for name, gap in gaps
     ]
     return [f"Against {ranked(results)[0]['name']}", "EER difference", "Paired interval", "Verdict"], rows
@@ -64,26 +71,34 @@ def threshold_table(results: Results) -> Rows:
     def digits(value: float | None, style: str) -> str | None:
         return None if value is None else f"{value:{style}}"
 
+    costs = {key: name for key, name in COST_NAMES.items() if results[0][key] is not None}
     rows = [
         [
             result["name"],
             *(digits(result[key], ".4g") for key in ("threshold", "best_threshold")),
             *(result[key] for key in ("threshold_cost", "auc")),
-            *(digits(result[key], ".3f") for key in ("min_dcf", "cllr", "min_cllr")),
+            *(digits(result[key], ".3f") for key in costs),
         ]
         for result in ranked(results)
     ]
-    return ["Submission", "Threshold", "Best in hindsight", "Points lost", "AUC", "minDCF", "Cllr", "minCllr"], rows
+    return ["Submission", "Threshold", "Best in hindsight", "Points lost", "AUC", *costs.values()], rows
 
 
-def group_table(title: str, groups: Mapping[str, Mapping[str, Any]]) -> Rows:
-    keys = ("genuine", "impostor", *SHOWN_BY_GROUP)
-    header = [title, "Genuine", "Impostor", *(METRIC_NAMES[key] for key in SHOWN_BY_GROUP)]
-    return header, [[name or "(blank)", *(figures[key] for key in keys)] for name, figures in groups.items()]
+def group_table(title: str, groups: Mapping[str, Mapping[str, Any]], mark_claims: bool = False) -> Rows:
+    """With `mark_claims`, the groups whose intervals are over claims get a mark."""
+    rows = []
+    for name, figures in groups.items():
+        mark = f" {OVER_CLAIMS}" if mark_claims and figures["resampled"] == "claims" else ""
+        counts = figures["genuine"], figures["impostor"]
+        rows.append([f"{name or BLANK}{mark}", *counts, *_with_intervals(figures, SHOWN_BY_GROUP)])
+    return [title, "Genuine", "Impostor", *(METRIC_NAMES[key] for key in SHOWN_BY_GROUP)], rows
 
 
 def breakdown_table(results: Results, column: str) -> Rows:
-    tables = [(result["name"], group_table(column, result["by"][column])) for result in ranked(results)]
+    tables = [
+        (result["name"], group_table(column, result["by"][column], result["resampled"] == "people"))
+        for result in ranked(results)
+    ]
     header, rows = tables[0][1]
     if len(tables) == 1:
         return header, rows
@@ -93,6 +108,16 @@ def breakdown_table(results: Results, column: str) -> Rows:
         for name, (_, own) in tables
     ]
     return [column, "Submission", *header[1:]], merged
+
+
+def breakdown_notes(results: Results, column: str) -> list[str]:
+    result, notes = results[0], []
+    groups = result["by"][column].values()
+    if sum(group["impostor"] for group in groups) > result["impostor"]:
+        notes.append("Groups share impostor claims, since a column has values only for genuine claims.")
+    if result["resampled"] == "people" and any(group["resampled"] == "claims" for group in groups):
+        notes.append(f"{OVER_CLAIMS} One person only: the intervals are over claims, and hold for that person alone.")
+    return notes
 
 
 def weights_table(provenance: Mapping[str, Any]) -> Rows:
@@ -115,5 +140,5 @@ def fusion_sentences(provenance: Mapping[str, Any], threshold: float) -> list[st
         done,
         f"{VERDICTS[found['verdict']]}, {found['best_input']}, on {found['people']} validation people{unseen}: "
         f"EER {found['fused_eer']:.2f}%, a difference of {found['difference']:+.2f} points "
-        f"(95% interval {span(found['interval'], '+')}).",
+        f"(95% interval {format_interval(found['interval'], signed=True)}).",
     ]

@@ -1,61 +1,142 @@
-"""The truth about each claim: the leaderboard's list of ones and zeros, or a table that says more."""
+"""The truth about each claim: the leaderboard's list of ones and zeros, a trial list, or a table that says more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from eval.arrays import Flags
+from eval.arrays import Flags, Indices, number_values
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from eval.support.names import value_key
-from eval.support.tables import Table, parse_flag, read_text
-from submissions.columns import claim_table
-from submissions.model import claims_fingerprint
+from eval.support.tables import Table, read_text
+from submissions.columns import ClaimTable, Names, claim_table, plain_numbers
+from submissions.keyed import ClaimKeys, claim_keys, key_columns, parse_label
+from submissions.model import Submission, claim_faults, claims_fingerprint
+from submissions.reading import in_order_of
 
-MAX_NAME_LENGTH = 200  # Every cell of a text array is as wide as the widest.
-
-Names = NDArray[np.str_]
+LINES_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """In claim order. `people` is the `TrueID` column, `claimed` is `ClaimID`, and `claims` is its fingerprint."""
+    """What is known about each claim, in claim order. Every array but `ids` has the shape (claims,).
+
+    Attributes:
+        labels: True for a genuine claim.
+        source: The table that it was read from.
+        ids: The IDs of all people, as text.
+        walker: The place in `ids` of the person who made each claim, if that is known.
+        target: The place in `ids` of the person whom they claimed to be, if that is known.
+        keys: The (enrol, test) keys of a trial list.
+    """
 
     labels: Flags
-    people: Names | None
-    claimed: Names | None
-    claims: str | None
-    table: Table
+    source: ClaimTable
+    ids: Names | None = None
+    walker: Indices | None = None
+    target: Indices | None = None
+    keys: ClaimKeys | None = None
+
+    @property
+    def table(self) -> Table:
+        """The rows, in the order of the file."""
+        return self.source.table
+
+    @property
+    def people(self) -> Names | None:
+        """The `TrueID` of each claim."""
+        return None if self.ids is None or self.walker is None else self.ids[self.walker]
+
+    @property
+    def claimed(self) -> Names | None:
+        """The `ClaimID` of each claim."""
+        return None if self.ids is None or self.target is None else self.ids[self.target]
+
+    @cached_property
+    def claims(self) -> str | None:
+        """The `claims_fingerprint` of the claimed IDs."""
+        if self.ids is None or self.target is None:
+            return None
+        return claims_fingerprint(self.ids.astype(object)[self.target].tolist())
 
     def column(self, name: str) -> Names:
-        return _one_spelling(self.table.text(name))
+        """A column as text. An InputError lists the columns if none has this name."""
+        return self.source.column(name)
+
+    def match(self, submission: Submission) -> Submission:
+        """The submission with its scores in the order of these claims, or an InputError if it is for other claims."""
+        submission = in_order_of(submission, self.keys, str(self.table.path))
+        # The enrol keys of a trial list need not be the IDs that a zip knows.
+        claims = self.claims if submission.claims and not self.keys else None
+        for fault in claim_faults(submission, len(self.labels), claims, str(self.table.path)):
+            raise fault
+        return submission
+
+    def with_claimed(self, claimed: ArrayLike) -> "Truth":
+        """Add claimed IDs that are known from elsewhere, to a truth that names nobody."""
+        ids, target = number_values(np.asarray(claimed))
+        return replace(self, ids=ids.astype(str), target=target)
 
 
 def read_truth(path: PathLike) -> Truth:
-    """Read 1 or 0 a line, or a table with a `label` column, which is put in the order of its `Index` if it has one."""
-    table = claim_table(read_text(path), "label", parse_flag, path)
-    labels = np.array(table.flags("label"))
+    """Read the labels of the claims, and whatever else the file says about them.
+
+    Args:
+        path: A file with 1 or 0 per line, a list of `enrol test target|nontarget`, or a table with a `label` column.
+            A table is put in the order of its `Index`, if it has one.
+
+    Raises:
+        InputError: A label is unclear, only one class occurs, or the labels contradict `TrueID` and `ClaimID`.
+    """
+    text = read_text(path)
+    if (numbers := plain_numbers(text)) is not None and np.isin(numbers, (0, 1)).all():
+        labels, source = numbers == 1, ClaimTable(Table(Path(path), [], [], []), np.arange(0))
+    else:
+        source = claim_table(text, "label", parse_label, path)
+        labels = source.array("label", parse_label, "1 or 0, or target or nontarget")
     if labels.all() or not labels.any():
         raise InputError(f"has only the label {labels[0]:d}", "Give both genuine (1) and impostor (0) claims", path)
-    people, claimed = (_ids(table, name) for name in ("TrueID", "ClaimID"))
-    return Truth(labels, people, claimed, None if claimed is None else claims_fingerprint(claimed.tolist()), table)
+    truth = Truth(labels, source, keys=claim_keys(source.table))
+    columns = {role: name for role, name in _id_columns(truth).items() if _is_filled(source, name)}
+    if not columns:
+        return truth
+    ids, places = source.coded(*columns.values())
+    found = dict(zip(columns, places, strict=True))
+    truth = replace(truth, ids=ids, walker=found.get("walker"), target=found.get("target"))
+    _refuse_contradictions(truth)
+    return truth
 
 
-def _ids(table: Table, name: str) -> Names | None:
-    if not table.has(name) or not any(cells := table.text(name)):
-        return None
+def _id_columns(truth: Truth) -> dict[str, str]:
+    columns = {"walker": "TrueID", "target": "ClaimID"}
+    if truth.keys and not truth.table.has("ClaimID"):
+        enrolled, tested = zip(*truth.keys, strict=True)
+        # A key on both sides names a recording. Otherwise the enrol key names the person who is claimed.
+        if set(enrolled).isdisjoint(tested):
+            return {"target": key_columns(truth.table)[0]}
+    return columns
+
+
+def _is_filled(source: ClaimTable, name: str) -> bool:
+    """Whether the table has IDs in this column. A column that is only partly filled is refused."""
+    table = source.table
+    if not table.has(name) or not any(cells := table.distinct(name)[0]):
+        return False
     if not all(cells):
+        cause = f"column '{name}' is empty on line {table.lines[table.text(name).index('')]}"
+        raise InputError(cause, "Give every claim an ID, or remove the column", table.path)
+    return True
+
+
+def _refuse_contradictions(truth: Truth) -> None:
+    if truth.walker is None or truth.target is None:
+        return
+    if len(wrong := np.flatnonzero((truth.walker == truth.target) != truth.labels)):
+        lines = ", ".join(map(str, truth.source.lines(wrong)[:LINES_SHOWN]))
         raise InputError(
-            f"column '{name}' is empty on line {table.lines[cells.index('')]}",
-            "Give every claim an ID, or remove the column",
-            table.path,
+            f"contradicts itself: {len(wrong):,} labels disagree with their TrueID and ClaimID, first on line {lines}",
+            "A label must be 1 exactly where the two IDs are equal. Check whether one column was sorted alone",
+            truth.table.path,
         )
-    return _one_spelling(cells)
-
-
-def _one_spelling(cells: list[str]) -> Names:
-    """`BF` and `bf`, or `007` and `7`, are one value, spelled as it first appears."""
-    first: dict[str, str] = {}
-    spelling = {cell: first.setdefault(value_key(cell), cell[:MAX_NAME_LENGTH]) for cell in dict.fromkeys(cells)}
-    return np.array([spelling[cell] for cell in cells])

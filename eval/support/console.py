@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from eval.support.errors import InputError
 
 LOG_EVERY_SECONDS = 20
+INTERRUPTED = 130  # The exit status that shells give to Ctrl-C.
 
 
 def note(message: str) -> None:
@@ -25,9 +26,16 @@ def print_json(result: object) -> None:
 
 
 def format_cell(cell: object) -> str:
+    """A float with two decimals, None as a dash, and anything else as it prints."""
     if cell is None:
         return "-"
     return f"{cell:.2f}" if isinstance(cell, float) else str(cell)
+
+
+def format_interval(ends: Sequence[float] | None, signed: bool = False, decimals: int = 2) -> str:
+    """An interval as "1.20 to 3.40", or with `signed` as "-1.20 to +3.40". None gives empty text."""
+    style = f"{'+' if signed else ''}.{decimals}f"
+    return "" if ends is None else f"{ends[0]:{style}} to {ends[1]:{style}}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -79,3 +87,5 @@ def run_command(command: Callable[[], object]) -> None:
     except (InputError, OSError) as error:
         note(f"Error: {error}")
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

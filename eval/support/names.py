@@ -1,5 +1,6 @@
 """When two spellings are one name."""
 
+import re
 import unicodedata
 
 from eval.support.tables import parse_integer
@@ -16,3 +17,9 @@ def value_key(text: str) -> str:
         return str(parse_integer(text))
     except ValueError:
         return spelling_key(text)
+
+
+def natural_order(name: object) -> list[object]:
+    """A sort key under which "9 to 12" comes before "10 to 14", and "W2" before "W10"."""
+    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", str(name))
+    return [float(part) if place % 2 else part.casefold() for place, part in enumerate(parts)]

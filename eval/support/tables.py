@@ -7,39 +7,57 @@ a type, so an ID such as `007` survives.
 
 import csv
 import io
+import logging
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike, write_text
-from eval.support.kinds import Kind
+from eval.support.kinds import Kind, refuse_other_kind
 
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_ROWS = 10**7
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 50
+HEADER_SEARCH_CHARACTERS = 2**16
+# Text with no byte-order mark is UTF-8 if it can be, and otherwise what Excel saves in Western Europe and America.
+UNMARKED_ENCODINGS = ["utf-8", "windows-1252"]
+ENCODINGS = {*UNMARKED_ENCODINGS, "utf-16le", "utf-16be", "utf-32le", "utf-32be"}
+SAVE_AS_TEXT = "Save it as 'CSV UTF-8'"
+# A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 T = TypeVar("T")
 
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It warns about an empty file, and `decode` reports the rest.
+
 
 def decode(data: bytes, path: PathLike) -> str:
-    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + HEADER_SEARCH_LINES:
+    """Turn UTF-8, UTF-16 or Windows-1252 bytes into text. `path` names them in the InputError for anything else."""
+    from bs4 import UnicodeDammit
+
+    if len(data) > MAX_ROWS and max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + HEADER_SEARCH_LINES:
         raise InputError(f"is over the limit of {MAX_ROWS:,} lines", "Check that it is the right file", path)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"is not UTF-8 text (byte {error.start})", "Save it as 'CSV UTF-8'", path) from error
-    if "\0" in text:
-        raise InputError("is not UTF-8 text (it holds NUL bytes)", "Save it as 'CSV UTF-8'", path)
+    decoded = UnicodeDammit(data, user_encodings=UNMARKED_ENCODINGS)
+    text = decoded.unicode_markup or ""
+    if text and (decoded.original_encoding not in ENCODINGS or decoded.contains_replacement_characters or "\0" in text):
+        refuse_other_kind(Path(path), "a text file or table", f"Give a text file. For a spreadsheet: {SAVE_AS_TEXT}")
+        raise InputError("is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark", SAVE_AS_TEXT, path)
     return text
 
 
 def read_bytes(path: PathLike) -> bytes:
+    """The content of a file, or an InputError if it cannot be read or is over `MAX_TEXT_BYTES`."""
     try:
         if Path(path).stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"is over the limit of {MAX_TEXT_BYTES >> 20} MB", "Check that it is the right file", path)
@@ -49,6 +67,7 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def read_text(path: PathLike) -> str:
+    """The text of a file, as `decode` reads it."""
     return decode(read_bytes(path), path)
 
 
@@ -71,34 +90,54 @@ def parse_integer(cell: str) -> int:
 
 
 def parse_flag(cell: str) -> bool:
+    """1 or 0, true or false, yes or no."""
     word = cell.casefold()
     return FLAGS[word] if word in FLAGS else FLAGS[str(parse_integer(cell))]
 
 
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
+    """The same for two column names that differ only in case, spaces, hyphens or underscores."""
     return re.sub(r"[\s_-]+", "", name).lstrip("#").casefold()
 
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under a header. `lines` has the line number of each row in the file, for messages."""
+
     path: Path
     names: list[str]
     rows: Sequence[Sequence[str]]
-    lines: list[int]
+    lines: Sequence[int]
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def has(self, name: str) -> bool:
-        return _key(name) in map(_key, self.names)
+        return column_key(name) in map(column_key, self.names)
 
-    def text(self, name: str) -> list[str]:
-        places = [place for place, found in enumerate(self.names) if _key(found) == _key(name)]
+    def place(self, name: str) -> int:
+        """Which column has this name. An InputError is raised unless exactly one has."""
+        places = [place for place, found in enumerate(self.names) if column_key(found) == column_key(name)]
         if not places:
             raise InputError(f"has no column '{name}'", f"Add it, or use one of: {', '.join(self.names)}", self.path)
         if len(places) > 1:
             raise InputError(f"has {len(places)} columns named '{name}'", "Keep only one", self.path)
-        return [row[places[0]].strip() for row in self.rows]
+        return places[0]
+
+    def text(self, name: str) -> list[str]:
+        """The cells of a column, without the spaces around them."""
+        place = self.place(name)
+        return [row[place].strip() for row in self.rows]
+
+    def distinct(self, name: str) -> tuple[list[str], NDArray[np.intp]]:
+        """The different cells of a column as they first appear, and for each row the place of its cell among them."""
+        places: dict[str, int] = {}
+        rows = [places.setdefault(cell, len(places)) for cell in self.text(name)]
+        return list(places), np.array(rows, np.intp)
+
+    def array(self, name: str, convert: Callable[[str], object], expected: str) -> NDArray[Any]:
+        """As `parse`, but as an array."""
+        return np.array(self.parse(name, convert, expected))
 
     def parse(self, name: str, convert: Callable[[str], T], expected: str) -> list[T]:
         """Convert a column; `convert` raises ValueError or KeyError for a cell that is not `expected`."""
@@ -131,25 +170,42 @@ def _find_header(lines: Sequence[str], required: Sequence[str], path: PathLike) 
     for index, line in enumerate(lines[:HEADER_SEARCH_LINES]):
         # The commonest separator goes first, for a header whose only required column stands at one end.
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            found = set(map(_key, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
-            missing = [name for name in required if _key(name) not in found]
+            found = set(map(column_key, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
+            missing = [name for name in required if column_key(name) not in found]
             if not missing:
                 return index, separator
             closest = min(closest, missing, key=len)
     raise InputError(f"has no column {', '.join(closest)}", f"The header must name {', '.join(required)}", path)
 
 
+@dataclass(frozen=True)
+class Header:
+    """The line of a table that names its columns. `index` counts the lines above it."""
+
+    index: int
+    separator: str
+    names: list[str]
+
+
+def find_header(text: str, required: Sequence[str]) -> Header | None:
+    """The header that names all `required` columns, or None if the text has none."""
+    lines = io.StringIO(text[:HEADER_SEARCH_CHARACTERS], newline=None).readlines()
+    try:
+        index, separator = _find_header(lines, required, "")
+    except (InputError, csv.Error):
+        return None
+    names = next(csv.reader([lines[index]], delimiter=separator, skipinitialspace=True))
+    return Header(index, separator, [name.strip() for name in names])
+
+
 def header_width(text: str, required: Sequence[str]) -> int:
     """How many columns the header that names `required` has, or 0 if there is none."""
-    lines = text[: 2**16].splitlines()
-    try:
-        start, separator = _find_header(lines, required, "")
-    except (InputError, csv.Error):
-        return 0
-    return lines[start].count(separator) + 1
+    header = find_header(text, required)
+    return len(header.names) if header else 0
 
 
 def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:
+    """Read a table from text, as `read_table` does. `path` names it in errors."""
     lines = list(io.StringIO(text, newline=None))
     rows, numbers = [], []
     try:
@@ -173,22 +229,39 @@ def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:
             raise csv.Error("it ends inside a quoted cell")
     except csv.Error as error:
         raise InputError(f"is not a table ({error})", "Look for an unclosed quote", path) from error
+    if "'" in text:
+        names, rows = list(map(_unescape_formula, names)), [tuple(map(_unescape_formula, row)) for row in rows]
     return Table(Path(path), names, rows, numbers)
 
 
 def read_table(path: PathLike, required: Sequence[str]) -> Table:
-    """Read a table that has at least the `required` columns."""
+    """Read a table that has at least the `required` columns.
+
+    Raises:
+        InputError: The file is not text, no line names those columns, or a row has more cells than the header.
+    """
     return parse_table(read_text(path), required, path)
 
 
-def _inert(cell: object) -> object:
-    """Keep text from being run as a formula by a spreadsheet."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+def _escape_formula(cell: object) -> object:
+    """Keep text from being run as a formula by a spreadsheet. A number such as -45 is no formula."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
+
+
+def _unescape_formula(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def write_rows(path: PathLike, rows: Iterable[Iterable[object]], kind: Kind | None = None) -> None:
+    """Write rows as CSV in UTF-8, with the header as the first row. `kind` is as for `atomic_write`.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table` takes off again.
+    """
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(map(_escape_formula, row) for row in rows)
+    write_text(path, buffer.getvalue(), kind)
 
 
 def write_table(path: PathLike, columns: Mapping[str, Iterable[object]], kind: Kind | None = None) -> None:
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows(map(_inert, row) for row in zip(*columns.values(), strict=True))
-    write_text(path, buffer.getvalue(), kind)
+    """Write columns of equal length, by name, as `write_rows` does."""
+    write_rows(path, chain([columns], zip(*columns.values(), strict=True)), kind)

@@ -12,18 +12,20 @@ from stepup.cli.options import Json
 
 def _check_submission(path: Path, dataset_root: Path | None, as_json: bool) -> list[InputError]:
     from stepup.data.dataset import load_claims
-    from submissions import check_submission, claims_fingerprint
+    from submissions import review_submission
 
-    if dataset_root is None:
-        faults = check_submission(path)
-    else:
-        claims = load_claims(dataset_root)
-        faults = check_submission(path, len(claims), claims_fingerprint(claims))
+    review = review_submission(path, None if dataset_root is None else load_claims(dataset_root))
     if as_json:
-        print_json({"ok": not faults, "file": str(path), "faults": [fault.as_dict() for fault in faults]})
-    elif not faults:
+        faults = [fault.as_dict() for fault in review.faults]
+        print_json({"ok": not faults, "file": str(path), **vars(review), "faults": faults})
+        return review.faults
+    if review.accepted is not None:
+        print(f"The threshold accepts {review.accepted:.1f}% of the {review.claims:,} claims.")
+    for sentence in review.notes:
+        print(sentence)
+    if not review.faults:
         print(f"{path} is ready to upload." + ("" if dataset_root else " Add --dataset-root to check its count too."))
-    return faults
+    return review.faults
 
 
 def _check_dataset(dataset_root: Path, deep: bool, as_json: bool) -> list[InputError]:

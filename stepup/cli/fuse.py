@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from eval.support.console import print_json, print_table, warn
 from eval.support.errors import InputError
-from eval.support.files import refuse_overwrite
+from eval.support.files import refuse_overwrite, require_writable
 from stepup.cli.options import Json, Threshold
 
 SECONDARY_WEIGHT = 0.115
@@ -20,7 +20,7 @@ def fuse(
         list[Path] | None, Argument(metavar="SUBMISSION...", help="Two or more zips, or plain files of scores.")
     ] = None,
     weights: Annotated[
-        list[float] | None, Option(help="One for each input, as in 0.7 0.3. Default: fitted on validation, or equal.")
+        list[float] | None, Option(help="One per input, as in 0.7 0.3. Default: fitted on validation, or equal.")
     ] = None,
     method: Annotated[
         str | None, Option(help="zscore, rank or logistic. Default: zscore, or rank with --primary or --ties.")
@@ -32,6 +32,10 @@ def fuse(
     ] = None,
     ties: Annotated[str | None, Option(help="Rank of tied scores: average (the default), or ordinal by row.")] = None,
     threshold: Threshold = None,
+    dev_truth: Annotated[Path | None, Option(help="The truth of a development set to fit the weights on.")] = None,
+    dev_scores: Annotated[
+        list[Path] | None, Option(help="An input's scores on that set. Repeat it for each input, in their order.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Fuse submissions into one, with a threshold that fits the fused scores.
@@ -42,12 +46,13 @@ def fuse(
     """
     import submissions
     from submissions import summary
+    from submissions.provenance import submission_kind
 
     shares: list[float] | None
     if primary and secondary and not inputs and not weights:
         share = SECONDARY_WEIGHT if secondary_weight is None else secondary_weight
         paths, shares, method = [primary, secondary], [1 - share, share], method or "rank"
-        if method == "logistic" and secondary_weight is None:
+        if (method == "logistic" or dev_truth) and secondary_weight is None:
             shares = None
     elif primary or secondary or secondary_weight is not None:
         raise InputError("the two ways to name the inputs are mixed or incomplete", USAGE)
@@ -55,9 +60,10 @@ def fuse(
         paths, shares = inputs or [], weights or None
     if len(paths) < 2:
         raise InputError("fusion needs at least two inputs", USAGE)
-    refuse_overwrite(output, paths)
+    refuse_overwrite(output, [*paths, *(dev_scores or [])])
+    require_writable(output, submission_kind("fuse"))
 
-    fused = submissions.fuse(paths, shares, method, ties, threshold)
+    fused = submissions.fuse(paths, shares, method, ties, threshold, dev_truth, dev_scores or ())
     submissions.write_submission(output, fused)
     for message in fused.notes:
         warn(f"{message}.")

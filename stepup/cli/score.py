@@ -5,15 +5,36 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from eval.groups import BANDS
 from eval.support.console import note, print_json, print_table, warn
 from stepup.cli.options import Json, Seed, Threshold
 
 
+def _claimed_ids(dataset_root: Path) -> list[int]:
+    from stepup.data.dataset import load_claims
+
+    return load_claims(dataset_root)
+
+
 def score(
     submissions: Annotated[list[Path], Argument(metavar="SUBMISSION...", help="Zips, or plain files of scores.")],
-    truth: Annotated[Path, Option(help="1 or 0 a line, or a table with a 'label' column.")],
+    truth: Annotated[
+        Path | None,
+        Option(help="1 or 0 per line, a trial list, or a table with a 'label' column. Default: the first submission."),
+    ] = None,
+    dataset_root: Annotated[
+        Path | None, Option(help="The data set of the probes. Its claimed IDs give intervals over people.")
+    ] = None,
     threshold: Threshold = None,
-    by: Annotated[list[str] | None, Option(help="Break the figures down by this truth column. Repeatable.")] = None,
+    by: Annotated[
+        list[str] | None, Option(help="Break the figures down by this column. Shoe,Speed crosses two. Repeatable.")
+    ] = None,
+    participants: Annotated[
+        Path | None,
+        Option(help="More columns for --by. Default: participant_metadata.csv beside the truth or in the data set."),
+    ] = None,
+    bands: Annotated[int, Option(min=0, help="Bands for a --by column of numbers. 0 keeps every value.")] = BANDS,
+    llr: Annotated[bool, Option("--llr", help="The scores are natural-log likelihood ratios: report Cllr.")] = False,
     report: Annotated[Path | None, Option(help="Write a self-contained HTML page here.")] = None,
     figures: Annotated[Path | None, Option(help="Save the plots in this folder, as PDF and PNG.")] = None,
     resamples: Annotated[int, Option(min=100, max=20_000, help="Bootstrap resamples.")] = 1000,
@@ -25,8 +46,22 @@ def score(
     Example: stepup score a.zip b.zip --truth truth.csv --by Footwear --report report.html
     """
     from submissions import leaderboard, summary
+    from submissions.conditions import find_participants
 
-    results = leaderboard.score(submissions, truth, threshold, by or (), report, figures, resamples, seed)
+    results = leaderboard.score(
+        submissions,
+        truth,
+        threshold,
+        by or (),
+        report,
+        figures,
+        resamples,
+        seed,
+        claimed=None if dataset_root is None else _claimed_ids(dataset_root),
+        participants=participants or find_participants((truth or submissions[0]).parent, dataset_root),
+        bands=bands,
+        llr=llr,
+    )
     for result in results:
         for warning in result["warnings"]:
             warn(f"{result['name']}: {warning}.")
@@ -38,7 +73,11 @@ def score(
     print_table(*summary.leaderboard_table(results))
     print(summary.interval_note(results))
     comparison = [summary.comparison_table(results)] if len(results) > 1 else []
-    breakdowns = [summary.breakdown_table(results, column) for column in results[0]["by"]]
-    for table in (*comparison, summary.threshold_table(results), *breakdowns):
+    for table in (*comparison, summary.threshold_table(results)):
         print()
         print_table(*table)
+    for column in results[0]["by"]:
+        print()
+        print_table(*summary.breakdown_table(results, column))
+        for sentence in summary.breakdown_notes(results, column):
+            print(sentence)

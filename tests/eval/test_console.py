@@ -23,3 +23,8 @@ def test_progress_in_a_log_stays_off_standard_output(capsys, monkeypatch):
     with console.progress("Reading", total=4, done=1) as advance:
         advance(1)
     assert tuple(capsys.readouterr()) == ("", "Reading: 50%, about 0 s left\n")
+
+
+def test_intervals_are_written_one_way():
+    assert console.format_interval((1, 2.345)) == "1.00 to 2.35"
+    assert console.format_interval([-1, 2], signed=True, decimals=1) == "-1.0 to +2.0"

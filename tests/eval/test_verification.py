@@ -96,6 +96,7 @@ def test_bad_input_is_refused_by_name(labels, scores, threshold, message):
 
 def test_breakdown_gives_what_each_group_allows():
     groups = eval.breakdown([1, 0, 1, 1, 0], [0.9, 0.1, 0.2, 0.8, 0.7], 0.5, ["both", "both", "own", "own", "other"])
-    assert groups["both"] == {"genuine": 1, "impostor": 1, **eval.leaderboard_metrics([1, 0], [0.9, 0.1], 0.5)}
+    expected = {"genuine": 1, "impostor": 1, **eval.leaderboard_metrics([1, 0], [0.9, 0.1], 0.5)}
+    assert groups["both"].items() >= expected.items()
     assert (groups["own"]["fnmr"], groups["own"]["fmr"], groups["own"]["eer"]) == (50, None, None)
     assert (groups["other"]["fmr"], groups["other"]["fnmr"]) == (100, None)

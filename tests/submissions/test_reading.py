@@ -41,6 +41,7 @@ def test_what_the_leaderboard_takes_passes(make_zip, members):
         (GOOD | {"threshold.txt": "threshold\n0.5"}, "header"),
         (GOOD | {"threshold.txt": "0.5\n\n"}, "blank line"),
         (with_scores("\ufeff" + SCORES), "BOM"),
+        (with_scores(SCORES.encode("utf-16")), "UTF-16"),
         (with_scores("score\n" + SCORES), "header"),
         (with_scores("Model 3, second run\n\nsimilarity\n" + SCORES), "header"),
         (with_scores(SCORES.replace(".", ",")), "decimal comma"),
@@ -71,7 +72,9 @@ def test_what_is_unambiguous_is_read_and_its_fault_reported(make_zip, members, f
         (with_scores("0,1\n1,0\n2,1\n"), "several columns"),
         (with_scores("0.1,0.2,0.3"), "several columns"),
         (with_scores("0.1 0.2\n0.3 0.4"), "line 1"),
-        (with_scores(SCORES.encode("utf-16")), "not UTF-8"),
+        (with_scores("high\n" * 60), "'high' on line 1,"),
+        (with_scores("score\nhigh\nlow\n0.5\n"), "'high' on line 2,"),
+        ({"xl/workbook.xml": ""}, "is an Excel workbook"),
         (GOOD | {"threshold.txt": "0.5\n0.6"}, "holds 2 numbers"),
     ],
 )

@@ -1,0 +1,69 @@
+"""Saving a pandas DataFrame for a spreadsheet or a paper. Text stays text: it is never a formula or a command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eval.support.console import format_cell
+from eval.support.files import PathLike, require_writable, write_text
+from eval.support.kinds import Kind, marked
+from eval.support.tables import write_rows
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+LATEX_MARK = "% stepup-gait table"
+CSV_TABLE = Kind("result table", (".csv",))
+LATEX_TABLE = Kind("LaTeX table", (".tex",), marked(rb"\A" + LATEX_MARK.encode()))
+# pandas escapes only the first ten. The rest print as other signs, or change the meaning of the line break before them.
+LATEX_ESCAPES = str.maketrans(
+    {
+        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        **{sign: f"{{{sign}}}" for sign in "[]*"},
+    }
+)
+
+
+def _rows(frame: "DataFrame") -> list[list[object]]:
+    """The header and the rows, with None for a missing value. An index is kept unless it only numbers the rows."""
+    index = frame.index
+    has_index = any(name is not None for name in index.names) or index.dtype.kind not in "iu"
+    header: list[object] = ["" if name is None else name for name in index.names] if has_index else []
+    header += [" ".join(map(str, name)).strip() if isinstance(name, tuple) else name for name in frame.columns]
+    flat = frame.reset_index(allow_duplicates=True) if has_index else frame
+    return [header, *flat.astype(object).where(flat.notna(), None).to_numpy().tolist()]
+
+
+def latex_table(frame: "DataFrame") -> str:
+    r"""A `tabular` environment for `\input`. It needs the LaTeX package `booktabs`. Floats get two decimals."""
+    header, *rows = (
+        " & ".join(" ".join(format_cell(cell).split()).translate(LATEX_ESCAPES) for cell in row) + r" \\"
+        for row in _rows(frame)
+    )
+    alignment = "l" + "r" * (len(_rows(frame.head(0))[0]) - 1)
+    lines = [LATEX_MARK, rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def save_table(frame: "DataFrame", *paths: PathLike) -> None:
+    """Save a table to each path: as LaTeX if it ends in `.tex`, and otherwise as CSV with every digit.
+
+    Example:
+        `save_table(frame, "by_shoe.csv", "by_shoe.tex")`
+
+    Raises:
+        InputError: A path has the suffix of another format, or holds a file that this function did not write.
+    """
+    kinds = [LATEX_TABLE if Path(path).suffix.lower() == ".tex" else CSV_TABLE for path in paths]
+    for path, kind in zip(paths, kinds, strict=True):
+        require_writable(path, kind)
+    for path, kind in zip(paths, kinds, strict=True):
+        if kind is LATEX_TABLE:
+            write_text(path, latex_table(frame), kind)
+        else:
+            write_rows(path, _rows(frame), kind)
