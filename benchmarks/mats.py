@@ -19,6 +19,7 @@ import numpy as np
 
 import eval
 import stepup
+from eval.support.console import note
 from eval.support.tables import read_table
 from stepup.data.archive import Header, write_archive, write_stacked
 from stepup.data.layout import PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE
@@ -94,7 +95,8 @@ def through_import(
             feet = [(strides[place][side], bool(side)) for place, side in walked]
             truth[name] = list(zip(walked, save_walk(work / "raw" / name, feet, floor, rng), strict=True))
     mat = floor.mat
-    stepup.import_recordings(work / "raw", work / "imported", mat.cell_mm, mat.hz, mirrored=mat.mirrored)
+    result = stepup.import_recordings(work / "raw", work / "imported", mat.cell_mm, mat.hz, mirrored=mat.mirrored)
+    note(f"Unit {result.mat.unit}; excluded {result.excluded}; refused {list(map(str, result.skipped))}")
 
     imported, correct, invented = np.zeros((len(strides), *strides[0].shape), np.uint16), 0, 0
     for path in (work / "imported").rglob(TRIAL_TABLE):

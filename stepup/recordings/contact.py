@@ -9,6 +9,8 @@ from stepup.recordings.readings import Readings
 
 # The first and the last quarter of a stance show where the foot lands and where it pushes off.
 ROLL_SHARE = 0.25
+# The peak load is taken just under the highest, which may be a jolt or a glitch in one frame.
+PEAK_QUANTILE = 0.95
 # A shorter roll, as of a heel alone or of a standing foot, does not show which way the foot points.
 CLEAR_ROLL_MM = 50.0
 
@@ -55,7 +57,7 @@ class Contact:
         self.area = len(self.cells) * mat.cell_mm2
         self.seconds = (self.end - self.start + 1) / mat.hz
         self.load = np.bincount(readings.frame - self.start, readings.value)
-        self.peak_load = float(self.load.max())
+        self.peak_load = float(np.quantile(self.load, PEAK_QUANTILE, method="higher"))
 
     def values(self) -> np.ndarray:
         """(frames, cells), for the frames from `start` to `end` and the cells in `cells`."""

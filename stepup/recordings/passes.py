@@ -11,8 +11,9 @@ from stepup.recordings.contact import Contact
 LONGEST_PAUSE_SECONDS = 1.0
 # From a shuffle to a runner's step.
 STEP_MM_RANGE = (80.0, 1500.0)
-# Two feet that are turned out differ by up to 40 degrees. More than this is a turn.
-STRAIGHT_COSINE = math.cos(math.radians(60))
+# A foot may be turned out by 35 degrees, and a short step goes partly sideways. Larger angles are a turn.
+FOOT_TO_STEP_COSINE = math.cos(math.radians(60))
+FOOT_TO_FOOT_COSINE = math.cos(math.radians(80))
 # The other foot lands before this one lifts, or in running just after. The same foot needs longer to swing.
 OTHER_FOOT_SECONDS = 0.25
 
@@ -35,9 +36,9 @@ def _continues(walked: list[Contact], contact: Contact) -> bool:
     if len(walked) > 1 and move @ (last.centre - walked[-2].centre) <= 0:
         return False
     pointing = [foot.forward for foot in (last, contact) if foot.rolls_clearly]
-    if len(pointing) == 2 and pointing[0] @ pointing[1] < STRAIGHT_COSINE:
+    if len(pointing) == 2 and pointing[0] @ pointing[1] < FOOT_TO_FOOT_COSINE:
         return False
-    return all(forward @ move / distance >= STRAIGHT_COSINE for forward in pointing)
+    return all(forward @ move / distance >= FOOT_TO_STEP_COSINE for forward in pointing)
 
 
 def find_passes(contacts: Sequence[Contact]) -> list[list[Contact]]:

@@ -17,7 +17,7 @@ LEFT, RIGHT, EXCLUDED = COLOURS[0], COLOURS[1], "#667080"
 MAT_COLOUR = (0.93, 0.94, 0.95, 1.0)
 PAGE_INCHES = 10.5
 # The scale at which a label fits above a foot, and the one at which a small plate is drawn.
-SMALLEST_INCHES_PER_MM, LARGEST_INCHES_PER_MM = 0.0014, 0.004
+SMALLEST_INCHES_PER_MM, LARGEST_INCHES_PER_MM = 0.0013, 0.004
 # Room around each panel, for labels that reach over the mat's edge.
 MARGIN_INCHES = 0.2
 # A plate is drawn as it is stored. Anything longer is a walkway.

@@ -15,6 +15,10 @@ CUBE = 4
 SAMPLED_CUBES = 2048
 # Even on a plate no larger than the foot, this share of the cubes is bare, since the foot rolls from heel to toe.
 BARE_SHARE = 0.1
+# A frame with fewer values than this that are not zero has no general noise, and need not be sampled.
+CLEAN_SHARE = 0.02
+# No foot presses this many times harder than its 99th percentile. Such a value is an error code, such as 65535.
+GLITCH_RATIO = 20.0
 # The noise's 95th percentile is 1.64 standard deviations above its median. Three times that is almost never reached.
 NOISE_MARGIN = 3.0
 # A stuck sensor reads in nearly every frame of a recording that is longer than a footstep.
@@ -42,7 +46,7 @@ class Readings:
 
 def noise_levels(chunk: np.ndarray) -> tuple[float, float]:
     """What a bare cell usually reads, and the level that it hardly ever passes. Both are 0 for a clean mat."""
-    if min(chunk.shape) < CUBE:
+    if min(chunk.shape) < CUBE or np.count_nonzero(chunk[0]) < CLEAN_SHARE * chunk[0].size:
         return 0.0, 0.0
     cubes = np.lib.stride_tricks.sliding_window_view(chunk, (CUBE,) * 3)
     places = np.random.default_rng(0).integers(cubes.shape[:3], size=(SAMPLED_CUBES, 3))
@@ -100,6 +104,13 @@ def _without_stuck_cells(readings: Readings, mat: Mat) -> Readings:
     return readings[readings.value > 0]
 
 
+def _without_glitches(readings: Readings) -> Readings:
+    if not len(readings):
+        return readings
+    possible = readings.value <= GLITCH_RATIO * np.quantile(readings.value, 0.99)
+    return readings if possible.all() else readings[possible]
+
+
 def collect_readings(frames: Frames, mat: Mat) -> Readings:
     """Stream a recording, and keep what is above its noise. The readings are in order of time."""
     frame_parts, cell_parts, value_parts = [], [], []
@@ -119,4 +130,4 @@ def collect_readings(frames: Frames, mat: Mat) -> Readings:
         first_frame += len(chunk)
     readings = Readings(frames.shape, *(np.concatenate(parts) for parts in (frame_parts, cell_parts, value_parts)))
     del frame_parts, cell_parts, value_parts
-    return _without_stuck_cells(readings, mat)
+    return _without_glitches(_without_stuck_cells(readings, mat))

@@ -168,6 +168,11 @@ def with_stuck_cells(frames, rng):
     return frames
 
 
+def with_error_codes(frames, rng):
+    frames[tuple(rng.permutation(np.argwhere(frames))[:10].T)] = 65535
+    return frames
+
+
 def without_sensors_in_a_corner(frames, rng):
     frames[:, :10, :10] = np.nan
     return frames
@@ -180,6 +185,7 @@ def without_sensors_in_a_corner(frames, rng):
         lambda frames, rng: (frames + rng.normal(20, 2, frames.shape)).astype(np.uint16),
         lambda frames, rng: frames + 200 * (rng.random(frames.shape) < 0.005),
         with_stuck_cells,
+        with_error_codes,
         without_sensors_in_a_corner,
     ],
 )
@@ -189,6 +195,7 @@ def test_a_faulty_floor_gives_the_same_steps(read, spoil):
     assert summary(spoiled) == summary(clean) and spoiled.newtons == pytest.approx(clean.newtons, rel=0.1)
     for step, same in zip(spoiled.steps, clean.steps, strict=True):
         assert step.contact.length == pytest.approx(same.contact.length, abs=30)
+        assert step.footstep().max() < 2000
 
 
 @pytest.mark.parametrize(("unit", "kpa"), [("kPa", 1), ("Pa", 0.001), ("N/cm2", 10), ("MPa", 1000)])
