@@ -8,9 +8,9 @@ bob.measure and score-analysis are timed if they can be imported. To keep their 
     PYTHONPATH=rivals python benchmarks/scoring.py
 """
 
-import shutil
+import os
 import subprocess
-import sysconfig
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -35,6 +35,30 @@ def generated_claims(count: int, seed: int = 0) -> tuple[Flags, Floats, Indices,
     labels = people == claimed
     logits = np.random.default_rng(seed + 1).normal(size=count) + 2.5 * labels - 1.25
     return labels, 1 / (1 + np.exp(-logits)), people, claimed
+
+
+# What a user would write in place of `stepup score`. It gives one figure and no interval.
+PLAIN_SCRIPT = """
+import sys, zipfile, numpy as np
+from sklearn.metrics import roc_curve
+scores = np.loadtxt(zipfile.ZipFile(sys.argv[1]).open("scores.txt"))
+fmr, tmr, _ = roc_curve(np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, usecols=3), scores)
+print(np.interp(1, fmr + tmr, fmr))
+"""
+
+
+def process_seconds(*arguments: object, repeats: int = 5) -> str:
+    """The best wall-clock and CPU time of a Python process."""
+    times = []
+    for _ in range(repeats):
+        before, started = os.times(), time.perf_counter()
+        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+        wall, after = time.perf_counter() - started, os.times()
+        times.append(
+            (wall, after.children_user + after.children_system - before.children_user - before.children_system)
+        )
+    wall, cpu = np.min(times, axis=0)
+    return f"{wall:.2f} (CPU {cpu:.2f})"
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -109,27 +133,36 @@ def command_rows(folder: Path, power: int) -> Iterator[Row]:
     for seed, path in enumerate(zips):
         labels, scores, people, claimed = generated_claims(10**power, seed)
         held_out = submissions.Validation(*generated_claims(10**4, seed), "generated")
-        submissions.write_submission(path, submissions.Submission(scores, 0.5, validation=held_out))
+        made = submissions.Submission(scores, 0.5, claims=submissions.claims_fingerprint(claimed), validation=held_out)
+        submissions.write_submission(path, made)
     columns = {"Index": np.arange(len(labels)), "ClaimID": claimed, "TrueID": people, "label": labels.astype(int)}
+    truth.unlink(missing_ok=True)
     write_table(truth, {name: values.tolist() for name, values in columns.items()})
 
-    program = shutil.which("stepup", path=sysconfig.get_path("scripts")) or "stepup"
-    run = partial(subprocess.run, check=True, capture_output=True)
     scoring, fusing = f"Score a zip with intervals, 10^{power} claims", f"Fit and fuse two zips, 10^{power} claims"
-    jobs: list[tuple[str, str, Callable[[], object]]] = [
-        (scoring, "`stepup score`, whole process", lambda: run([program, "score", zips[0], "--truth", truth])),
-        (scoring, "`submissions.score`", lambda: submissions.score(zips[:1], truth)),
-        (fusing, "`stepup fuse`, whole process", lambda: run([program, "fuse", *zips, "--output", fused])),
-        (fusing, "`submissions.fuse`", lambda: submissions.write_submission(fused, submissions.fuse(zips))),
-    ]
-    for task, tool, work in jobs:
-        yield task, tool, f"{best_seconds(work, 3 if power == 4 else 1):.3f}"
+    yield scoring, "`stepup score`, whole process", process_seconds("-m", "stepup", "score", zips[0], "--truth", truth)
+    yield (
+        scoring,
+        "A script with `loadtxt` and a ROC, no intervals",
+        process_seconds("-c", PLAIN_SCRIPT, zips[0], truth),
+    )
+    yield scoring, "`submissions.score`", f"{best_seconds(lambda: submissions.score(zips[:1], truth)):.3f}"
+    yield fusing, "`stepup fuse`, whole process", process_seconds("-m", "stepup", "fuse", *zips, "--output", fused)
+    seconds = best_seconds(lambda: submissions.write_submission(fused, submissions.fuse(zips)))
+    yield fusing, "`submissions.fuse`", f"{seconds:.3f}"
+
+
+def import_rows() -> Iterator[Row]:
+    """What `stepup score` saves by computing Student's t and isotonic regression itself."""
+    for modules in ("numpy", "numpy, scipy.special", "numpy, scipy.optimize"):
+        yield "Start Python", f"`import {modules}`", process_seconds("-c", f"import {modules}")
 
 
 def main() -> None:
     print("| Task | With | Seconds |\n| --- | --- | --- |")
     with tempfile.TemporaryDirectory() as folder:
-        for rows in (metric_rows(), interval_rows(), command_rows(Path(folder), 4), command_rows(Path(folder), 6)):
+        commands = (command_rows(Path(folder), power) for power in (4, 6))
+        for rows in (metric_rows(), interval_rows(), *commands, import_rows()):
             for row in rows:
                 print(f"| {' | '.join(row)} |", flush=True)
 

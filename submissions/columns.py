@@ -14,7 +14,7 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.names import value_key
 from eval.support.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, find_header, parse_integer, parse_table
-from submissions.keyed import converts, key_columns, trial_list
+from submissions.keyed import ClaimKeys, claim_keys, converts, trial_list
 from submissions.large import large_numbers, large_table
 
 # What is left where a number went missing or was remarked on. On the first line it must not pass for a header.
@@ -56,6 +56,10 @@ class ClaimTable:
         ]
         return names, places
 
+    def keys(self) -> ClaimKeys | None:
+        keys = claim_keys(self.table)
+        return keys and [keys[row] for row in self.order.tolist()]
+
     def column(self, name: str) -> Names:
         names, (places,) = self.coded(name)
         return names[places]
@@ -63,7 +67,8 @@ class ClaimTable:
 
 def plain_numbers(text: str) -> Floats | None:
     """The numbers, if the text is what the leaderboard reads: one finite number per line, and perhaps blank lines."""
-    if not text.isascii() or "_" in text:
+    first_word = next(iter(text[:1000].split()), "0")
+    if not converts(float, first_word) or not text.isascii() or "_" in text:
         return None
     if (values := large_numbers(text)) is None:
         try:
@@ -96,7 +101,7 @@ def _in_index_order(table: Table) -> ClaimTable:
         raise InputError("has a header and no rows", "Give one row per claim", table.path)
     by_row = ClaimTable(table, np.arange(len(table)))
     is_unnamed = not table.has("Index")
-    if key_columns(table) or (is_unnamed and table.names[0] not in UNNAMED_INDEX):
+    if is_unnamed and table.names[0] not in UNNAMED_INDEX:
         return by_row
     if is_unnamed:
         table = replace(table, names=["Index", *table.names[1:]])

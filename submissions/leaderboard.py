@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -74,8 +75,8 @@ def score(
         from submissions import report as pages  # Loads matplotlib.
 
         pages.require_outputs(report, figures, [truth, *submissions], len(submissions), len(by))
-    inputs = load_submissions(submissions)
-    truth = _load_truth(truth, inputs, claimed)
+    inputs, truth = _load(submissions, truth)
+    truth = _with_people(truth, inputs, claimed)
     inputs = [truth.match(one if threshold is None else replace(one, threshold=threshold)) for one in inputs]
     groups = conditions(truth, [by] if isinstance(by, str) else by, participants, bands)
 
@@ -101,9 +102,19 @@ def score(
     return results
 
 
-def _load_truth(given: Truth | PathLike | None, inputs: Sequence[Submission], claimed: ArrayLike | None) -> Truth:
+def _load(
+    submissions: Sequence[Submission | PathLike], truth: Truth | PathLike | None
+) -> tuple[list[Submission], Truth]:
+    if truth is None or isinstance(truth, Truth):
+        inputs = load_submissions(submissions)
+        return inputs, truth or _own_truth(inputs[0])
+    with ThreadPoolExecutor(1) as other_thread:  # Long files are inflated and parsed outside Python's global lock.
+        reading = other_thread.submit(read_truth, truth)
+        return load_submissions(submissions), reading.result()
+
+
+def _with_people(truth: Truth, inputs: Sequence[Submission], claimed: ArrayLike | None) -> Truth:
     """The truth, with claimed IDs from the probe set or from a zip if it names nobody itself."""
-    truth = given if isinstance(given, Truth) else _own_truth(inputs[0]) if given is None else read_truth(given)
     if claimed is not None:
         probes = np.asarray(claimed).tolist()
         if len(probes) != len(truth.labels) or truth.claims not in (None, claims_fingerprint(probes)):

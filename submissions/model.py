@@ -1,5 +1,7 @@
 """What a submission is, apart from how it is stored."""
 
+import hashlib
+import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,9 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eval.arrays import Flags, Floats, as_labels, as_numbers, as_vector, require_finite, require_same_length
+from eval.arrays import Flags, Floats, Indices, as_labels, as_numbers, as_vector, require_finite, require_same_length
 from eval.support.errors import InputError
-from eval.support.files import fingerprint
 from eval.support.names import value_key
 
 
@@ -109,9 +110,16 @@ class Submission:
 
 def claims_fingerprint(claim_ids: Iterable[object]) -> str:
     """Name a claim list by its claimed IDs in probe order. `7`, `"007"` and `"7.0"` are the same ID."""
-    names = list(map(str, claim_ids))
-    spelling = {name: value_key(name) for name in set(names)}
-    return fingerprint([spelling[name] for name in names])
+    places: dict[object, int] = {}
+    rows = [places.setdefault(claim_id, len(places)) for claim_id in claim_ids]
+    return numbered_claims_fingerprint(list(places), np.array(rows, np.intp))
+
+
+def numbered_claims_fingerprint(ids: Iterable[object], places: Indices) -> str:
+    """As `claims_fingerprint`, from the different IDs and the place of each claim's ID among them."""
+    # Zips store this digest, so the text must stay as it is: a JSON list in a list. Joining is quicker than `dumps`.
+    quoted = np.array([json.dumps(value_key(str(claim_id))) for claim_id in ids], object)
+    return hashlib.sha256(f"[[{', '.join(quoted[places].tolist())}]]".encode()).hexdigest()[:24]
 
 
 def claim_faults(submission: Submission, count: int | None, claims: str | None, other: str) -> list[InputError]:

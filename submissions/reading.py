@@ -12,7 +12,7 @@ from eval.support.files import PathLike
 from eval.support.tables import Table, decode, parse_number
 from submissions.archive import SCORES, THRESHOLD, unpack
 from submissions.columns import ClaimTable, claim_table, plain_numbers
-from submissions.keyed import ClaimKeys, claim_keys, rows_for
+from submissions.keyed import ClaimKeys, rows_for
 from submissions.model import Submission, claim_faults, range_faults
 from submissions.provenance import with_provenance
 
@@ -86,7 +86,7 @@ def _scores(data: bytes, place: str, faults: list[InputError]) -> Submission:
     has_labels = source.table.has("label")
     has_ids = source.table.has("ClaimID") and all(source.table.distinct("ClaimID")[0])
     claimed = source.column("ClaimID") if has_ids else None
-    return Submission(scores, math.nan, claimed=claimed, keys=claim_keys(source.table), has_labels=has_labels)
+    return Submission(scores, math.nan, claimed=claimed, keys=source.keys(), has_labels=has_labels)
 
 
 def _numbers(data: bytes, column: str, place: str, faults: list[InputError]) -> tuple[Floats, ClaimTable | None]:

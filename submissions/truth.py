@@ -12,8 +12,8 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.tables import Table, read_text
 from submissions.columns import ClaimTable, Names, claim_table, plain_numbers
-from submissions.keyed import ClaimKeys, claim_keys, key_columns, parse_label
-from submissions.model import Submission, claim_faults, claims_fingerprint
+from submissions.keyed import ClaimKeys, key_columns, parse_label
+from submissions.model import Submission, claim_faults, numbered_claims_fingerprint
 from submissions.reading import in_order_of
 
 LINES_SHOWN = 3
@@ -59,7 +59,7 @@ class Truth:
         """The `claims_fingerprint` of the claimed IDs."""
         if self.ids is None or self.target is None:
             return None
-        return claims_fingerprint(self.ids.astype(object)[self.target].tolist())
+        return numbered_claims_fingerprint(self.ids, self.target)
 
     def column(self, name: str) -> Names:
         """A column as text. An InputError lists the columns if none has this name."""
@@ -98,7 +98,7 @@ def read_truth(path: PathLike) -> Truth:
         labels = source.array("label", parse_label, "1 or 0, or target or nontarget")
     if labels.all() or not labels.any():
         raise InputError(f"has only the label {labels[0]:d}", "Give both genuine (1) and impostor (0) claims", path)
-    truth = Truth(labels, source, keys=claim_keys(source.table))
+    truth = Truth(labels, source, keys=source.keys())
     columns = {role: name for role, name in _id_columns(truth).items() if _is_filled(source, name)}
     if not columns:
         return truth

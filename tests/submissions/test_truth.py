@@ -75,6 +75,11 @@ def test_unclear_truth_is_refused(read, text, message):
         read(text)
 
 
+def test_keys_follow_the_index(read):
+    truth = read("Index,enrol,test,label\n1,b,x,0\n0,a,x,1\n")
+    assert (truth.keys, truth.labels.tolist()) == ([("a", "x"), ("b", "x")], [True, False])
+
+
 def test_enrol_keys_name_people_unless_they_are_recordings(read):
     assert read("a x target\nb x nontarget\n").claimed.tolist() == ["a", "b"]
     assert read("1 a.wav b.wav\n0 b.wav c.wav\n").claimed is None
