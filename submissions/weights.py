@@ -4,7 +4,8 @@ Few people say little about weights, so the fit is held back by how few they are
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,10 @@ from eval.verification import eer
 
 RIDGE_PENALTY = 0.1  # For one validation person; it is divided by their number.
 # Systems that look at the same probe tend to fail together. Assuming so keeps a weak one from spoiling a strong one.
-ASSUMED_CORRELATION = 0.5
+# Assuming much more would drop inputs that are in truth independent, as a face and a finger are.
+ASSUMED_CORRELATION = 0.25
+# Against weights from regression, the separate weights count as much as this many people.
+SEPARATE_WEIGHTS_PEOPLE = 4
 # Scores with no spread inside a class would be divided by zero. This is the least spread, as a share of the class gap.
 SMALLEST_SPREAD = 0.01
 
@@ -62,14 +66,14 @@ class Fusion:
 def fit_fusion(columns: ArrayLike, labels: ArrayLike, people: int, signed: bool = False) -> Fusion:
     """Fit a fusion on claims that every input has scored.
 
-    The weights come from ridge logistic regression. If those make no fewer errors than the weights of
-    `fit_separately`, as when no claim is hard, the claims hold no evidence for them, and the latter are kept.
+    The weights start as those of `fit_separately`. If ridge logistic regression finds weights that make fewer errors,
+    they move towards those, and the further the more people there are.
 
     Args:
         columns: Scores of shape (claims, inputs), each input on any scale.
         labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
-        people: How many people made the genuine claims. With fewer, the ridge penalty is larger.
-        signed: Allow negative weights, and always keep those of the regression.
+        people: How many people made the genuine claims. With fewer, the regression counts for less.
+        signed: Allow negative weights, and take exactly those of the regression.
 
     Returns:
         The fusion. A fused score of 0 is midway between the means of the two classes.
@@ -88,10 +92,13 @@ def fit_fusion(columns: ArrayLike, labels: ArrayLike, people: int, signed: bool 
     weights = _regression_weights((scores - separate.means) / separate.spreads, genuine, people, signed)
     if not weights.any():
         return separate
-    joint = Fusion(separate.means, separate.spreads, as_shares(weights))
-    if signed or eer(genuine, joint.apply(scores)) < eer(genuine, separate.apply(scores)) - 1e-9:
+    joint = replace(separate, shares=as_shares(weights))
+    if signed:
         return joint
-    return separate
+    if eer(genuine, joint.apply(scores)) > eer(genuine, separate.apply(scores)) - 1e-9:
+        return separate
+    blend = people * np.array(joint.shares) + SEPARATE_WEIGHTS_PEOPLE * np.array(separate.shares)
+    return replace(separate, shares=as_shares(blend))
 
 
 def fit_separately(validated: Sequence[tuple[Flags, Floats]]) -> Fusion:
@@ -118,13 +125,16 @@ def as_shares(weights: Floats) -> tuple[float, ...]:
 
 
 def _class_statistics(labels: Flags, scores: Floats) -> tuple[float, float, float]:
-    """The midpoint of the class means, the spread inside a class, and the gap between the means in such spreads."""
+    """The midpoint of the class means, the spread inside a class, and how far apart the classes are in such spreads."""
     if labels.all() or not labels.any() or not np.ptp(scores):
         return float(scores.mean()), float(scores.std()) if np.ptp(scores) else 1.0, 0.0
     genuine, impostor = scores[labels], scores[~labels]
     gap = float(genuine.mean() - impostor.mean())
     spread = max(float(np.sqrt((genuine.var() + impostor.var()) / 2)), SMALLEST_SPREAD * abs(gap))
-    return float(impostor.mean()) + gap / 2, spread, gap / spread
+    # A long tail of very high genuine scores widens the spread, but causes no errors. The EER then says more.
+    half_an_error = 0.5 / len(genuine)
+    rate = float(np.clip(eer(labels, scores) / 100, half_an_error, 1 - half_an_error))
+    return float(impostor.mean()) + gap / 2, spread, max(gap / spread, -2 * NormalDist().inv_cdf(rate))
 
 
 def _regression_weights(standard: Floats, labels: Flags, people: int, signed: bool) -> Floats:

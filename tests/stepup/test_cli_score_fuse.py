@@ -265,7 +265,7 @@ def test_fuse_fits_on_a_development_set(stepup, competition, truth):
         f"fuse good.txt weak.txt --dev-truth {truth} --dev-scores good_dev.txt --dev-scores weak_dev.txt --output f.zip"
     )
     result = stepup(f"{line} --json")
-    assert result["weights"] == pytest.approx([0.68, 0.32], abs=0.1) and not result["use_other_probes"]
+    assert 0.65 < result["weights"][0] < 0.85 and not result["use_other_probes"]
     assert (result["validation"] is None) == (truth == "truth.txt")
     assert stepup("score f.zip --truth truth.csv --json")[0]["bac"] > 93
     np.savetxt("weak_dev.txt", 100 * found.validation.scores)

@@ -64,7 +64,7 @@ def test_a_real_gain_is_reported(systems):
 
 def test_without_errors_the_weights_follow_how_far_apart_the_classes_are(systems):
     assert fuse(systems(12, 12)[1]).provenance["weights"] == pytest.approx([0.5, 0.5], abs=0.06)
-    assert fuse(systems(14, 8)[1]).provenance["weights"][0] > 0.8
+    assert fuse(systems(14, 8)[1]).provenance["weights"][0] > 0.65
 
 
 def test_only_logistic_fusion_turns_an_input_round(systems):
@@ -221,6 +221,24 @@ def test_bssr1_as_the_organisers_scorer_sees_it(real_data):
     for name, expected in BSSR1.items():
         metrics = eval.leaderboard_metrics(np.eye(517).ravel(), found[name].scores, 0.5)
         assert (metrics["eer"], metrics["fnmr@fmr1"]) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_bssr1_fuses_well_from_fifty_validation_people(real_data, shared):
+    with np.load(real_data / "scores" / "bssr1.npz") as archive:
+        matchers = list(archive.values())
+    rng, rates = np.random.default_rng(1), []
+    for _ in range(5):
+        tested, held_out = np.split(rng.permutation(517), [317])
+        inputs = []
+        for place, matcher in enumerate(matchers):
+            own = held_out.reshape(4, 50)[0 if shared else place]
+            people, claimed = np.repeat(own, 50), np.tile(own, 50)
+            validation = Validation(people == claimed, matcher[people, claimed], people, claimed, str(own))
+            inputs.append(Submission(matcher[np.ix_(tested, tested)].ravel(), 0, validation=validation))
+        rates.append([eval.eer(np.eye(317).ravel(), one.scores) for one in (fuse(inputs), *inputs)])
+    fused, *alone = np.mean(rates, axis=0)
+    assert fused < 1.2 and min(alone) > 4
 
 
 def test_the_organisers_examples_fuse(real_data, tmp_path):
