@@ -17,15 +17,17 @@ MAX_COUNTED_VALUE = 2**18
 
 
 def as_vector(values: ArrayLike, name: str) -> NDArray[Any]:
+    """A flat array that is not empty. `name` is what the InputError calls the values, such as "scores"."""
     vector = np.asarray(values)
     if vector.ndim != 1:
-        raise InputError(f"the {name} have shape {vector.shape}", "Give a flat list, one value a trial")
+        raise InputError(f"the {name} have shape {vector.shape}", "Give a flat list with one value per trial")
     if not len(vector):
         raise InputError(f"the {name} are empty", "Give at least one trial")
     return vector
 
 
 def as_numbers(values: ArrayLike, name: str) -> Floats:
+    """As `as_vector`, in float64."""
     vector = as_vector(values, name)
     if vector.dtype.kind not in "biuf":
         raise InputError(f"the {name} are not all real numbers", "Convert them to floats")
@@ -33,6 +35,7 @@ def as_numbers(values: ArrayLike, name: str) -> Floats:
 
 
 def as_labels(labels: ArrayLike) -> Flags:
+    """Ones and zeros as booleans. Any other value raises an InputError."""
     vector = as_vector(labels, "labels")
     if vector.dtype == bool:
         return vector

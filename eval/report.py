@@ -39,12 +39,15 @@ class Page:
         self._parts: list[str] = []
 
     def heading(self, text: str) -> None:
+        """Start a section."""
         self._parts.append(f"<h2>{escape(text)}</h2>")
 
     def paragraph(self, text: str) -> None:
+        """Add plain text."""
         self._parts.append(f"<p>{escape(text)}</p>")
 
     def warning(self, text: str) -> None:
+        """Add text in a coloured box."""
         self._parts.append(f'<p class="warning">{escape(text)}</p>')
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -56,6 +59,7 @@ class Page:
         )
 
     def figure(self, figure: Figure, caption: str = "") -> None:
+        """Add a matplotlib figure, which is stored inside the page."""
         drawing = io.BytesIO()
         render(figure, drawing, "svg")
         source = f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
@@ -66,6 +70,7 @@ class Page:
         )
 
     def html(self) -> str:
+        """The whole page as text."""
         sections = []
         for are_figures, parts in groupby(self._parts, lambda part: part.startswith("<figure")):
             joined = "\n".join(parts)
@@ -84,6 +89,7 @@ class Page:
         )
 
     def save(self, path: PathLike) -> None:
+        """Write the page. An InputError is raised if `path` holds anything but an earlier page of this kind."""
         write_text(path, self.html(), page_kind(self.kind))
 
 

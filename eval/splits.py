@@ -16,7 +16,7 @@ def _split(tested: Flags) -> Split:
 
 
 def require_disjoint(a: Iterable[Hashable], b: Iterable[Hashable], what: str) -> None:
-    """Refuse two collections that overlap. `what` names their members, such as "people"."""
+    """Raise an InputError that lists what is in both `a` and `b`. `what` names their members, such as "people"."""
     if shared := sorted(map(str, set(a) & set(b))):
         more = f" and {len(shared) - 5} more" if len(shared) > 5 else ""
         raise InputError(
@@ -25,17 +25,40 @@ def require_disjoint(a: Iterable[Hashable], b: Iterable[Hashable], what: str) ->
 
 
 def subject_folds(subjects: ArrayLike, folds: int, seed: int = 0) -> list[Split]:
-    """(train, test) for each fold. Every person is tested once, and never in a fold that trains on them."""
+    """Split by person. Every person is tested once, and never in a fold that trains on them.
+
+    Args:
+        subjects: The person of each trial, of shape (trials,).
+        folds: How many folds to make.
+        seed: The seed with which people are dealt to the folds.
+
+    Returns:
+        The (train, test) row numbers of each fold.
+
+    Raises:
+        InputError: There are fewer than two folds, or more folds than people.
+    """
     names, person = np.unique(as_vector(subjects, "subjects"), return_inverse=True)
     if not 2 <= folds <= len(names):
         raise InputError(
-            f"{len(names)} people cannot be split into {folds} folds", "Use at least 2 folds, and at most one a person"
+            f"{len(names)} people cannot be split into {folds} folds",
+            "Use at least 2 folds, and at most one per person",
         )
     return group_folds((np.random.default_rng(seed).permutation(len(names)) % folds)[person])
 
 
 def group_folds(groups: ArrayLike) -> list[Split]:
-    """(train, test), leaving out each group in turn, in sorted order."""
+    """Leave out each group in turn, in sorted order.
+
+    Args:
+        groups: The group of each trial, such as its session, of shape (trials,).
+
+    Returns:
+        The (train, test) row numbers of each fold.
+
+    Raises:
+        InputError: There is only one group.
+    """
     names, group = np.unique(as_vector(groups, "groups"), return_inverse=True)
     if len(names) < 2:
         raise InputError(f"every trial is in the group '{names[0]}'", "Split by something with at least two values")
@@ -43,15 +66,25 @@ def group_folds(groups: ArrayLike) -> list[Split]:
 
 
 def gallery_probe_split(subjects: ArrayLike, groups: ArrayLike | None = None, enrol: int = 1, seed: int = 0) -> Split:
-    """(gallery, probe): `enrol` of each person's groups, such as recordings, are enrolled and the others are probes.
+    """Enrol some groups of each person's trials, and keep the others as probes.
 
-    Without `groups`, each trial is its own. A person with too few groups keeps one as a probe, if they have two.
+    Args:
+        subjects: The person of each trial, of shape (trials,).
+        groups: The group of each trial, such as its recording. By default each trial is a group of its own.
+        enrol: How many groups per person to enrol. A person with too few keeps one as a probe, if they have two.
+        seed: The seed with which the enrolled groups are drawn.
+
+    Returns:
+        The (gallery, probe) row numbers.
+
+    Raises:
+        InputError: The lengths differ, `enrol` is below 1, or nobody has a second group.
     """
     subjects = as_vector(subjects, "subjects")
     groups = np.arange(len(subjects)) if groups is None else as_vector(groups, "groups")
     require_same_length(subjects=subjects, groups=groups)
     if enrol < 1:
-        raise InputError(f"{enrol} groups a person would be enrolled", "Enrol at least one")
+        raise InputError(f"{enrol} groups per person would be enrolled", "Enrol at least one")
     rng, is_probe = np.random.default_rng(seed), np.ones(len(subjects), bool)
     for person in np.unique(subjects):
         own = subjects == person

@@ -21,7 +21,7 @@ def _distinct_scores(curve: Curve) -> Floats:
 
 
 def best_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The threshold with the best balanced accuracy on these very scores: hindsight, not a forecast."""
+    """The threshold with the best balanced accuracy on these very scores. On other people it will do less well."""
     return best_threshold_of(Curve(labels, scores))
 
 
@@ -37,7 +37,7 @@ def best_threshold_of(curve: Curve) -> float:
 def fit_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
     """A threshold for new people: the middle of all those within one standard error of the best balanced accuracy.
 
-    The single best threshold hangs on a few claims. When the classes do not overlap, this is the middle of the gap.
+    The single best threshold depends on only a few claims. When the classes do not overlap, this is the middle of the gap.
     """
     curve = Curve(labels, scores)
     distinct = _distinct_scores(curve)
@@ -55,7 +55,7 @@ def fit_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
 
 
 def threshold_at_fmr(labels: ArrayLike, scores: ArrayLike, fmr_percent: float) -> float:
-    """A threshold that accepts all it can while FMR on these scores stays at or under `fmr_percent`."""
+    """The most lenient threshold at which the FMR of these scores is at most `fmr_percent`, from 0 to below 100."""
     curve = Curve(labels, scores)
     count = len(curve.impostor)
     allowed = min(int(fmr_fraction(fmr_percent) * count + 1e-9), count - 1)

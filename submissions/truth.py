@@ -136,7 +136,7 @@ def _refuse_contradictions(truth: Truth) -> None:
     if len(wrong := np.flatnonzero((truth.walker == truth.target) != truth.labels)):
         lines = ", ".join(map(str, truth.source.lines(wrong)[:LINES_SHOWN]))
         raise InputError(
-            f"contradicts itself: {len(wrong):,} labels disagree with their TrueID and ClaimID, first on line {lines}",
+            f"contradicts itself: {len(wrong):,} labels disagree with their TrueID and ClaimID, first on lines {lines}",
             "A label must be 1 exactly where the two IDs are equal. Check whether one column was sorted alone",
             truth.table.path,
         )

@@ -11,7 +11,15 @@ from submissions.provenance import made_by, save_provenance, submission_kind
 
 
 def write_submission(path: PathLike, submission: Submission) -> None:
-    """Write the zip, and any validation scores into `validation/` beside it. What would fail a check is refused."""
+    """Write a submission as a zip, and any validation scores into the folder `validation` beside it.
+
+    Args:
+        path: The zip to write. Only an earlier zip from the same command is replaced.
+        submission: Scores in [0, 1], with a threshold in that range.
+
+    Raises:
+        InputError: The leaderboard would refuse the scores or the threshold, or `path` holds another file.
+    """
     if not submission.has_threshold:
         raise InputError("would have no threshold", "Give the submission one", path)
     for fault in range_faults(submission.scores, submission.threshold, str(path)):

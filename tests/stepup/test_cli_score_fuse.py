@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -325,3 +326,17 @@ def test_ctrl_c_during_start_up_ends_quietly(module):
     command = [sys.executable, "-c", INTERRUPT_AN_IMPORT.format(module=module), "score", "good.zip"]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode in (130, -signal.SIGINT) and not ended.stderr.strip()
+
+
+def test_the_examples_of_the_manual_run_in_the_order_printed(stepup, tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    page = (Path(__file__).parents[2] / "docs" / "submissions.md").read_text("utf-8")
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
+        if language == "python":
+            exec(code, {})
+        else:
+            for line in code.splitlines():
+                stepup(line.removeprefix("stepup "))
+    alone, fitted = stepup("score a.zip fitted.zip --truth truth.csv --json")
+    assert fitted["eer"] < alone["eer"] < 10 and Path("winner.zip").exists()

@@ -63,7 +63,7 @@ def test_columns_follow_the_index_and_ids_keep_their_spelling(read):
         ("Index,label\n0,1\n1,\n", "'' on line 3"),
         ("Index,genuine\n0,1\n1,0\n2,0\n", "none named 'label'"),
         (",label\n5,1\n0,0\n", "unnamed first column.*skips 1"),
-        ("TrueID,ClaimID,label\n7,007,1\n7,8,1\n8,8,0\n", "2 labels disagree.*line 3, 4"),
+        ("TrueID,ClaimID,label\n7,007,1\n7,8,1\n8,8,0\n", "2 labels disagree.*lines 3, 4"),
         ("same\nother\n" * 40, "'same' on line 1,"),
         ("a x target\na y\nb x nontarget\n", "line 2 is 'a y'"),
         ("a x target\na x nontarget\n", "'a x' on line 1 and on line 2"),
