@@ -37,7 +37,7 @@ def best_threshold_of(curve: Curve) -> float:
 def fit_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
     """A threshold for new people: the middle of all those within one standard error of the best balanced accuracy.
 
-    The single best threshold depends on only a few claims. When the classes do not overlap, this is the middle of the gap.
+    The best threshold rests on only a few claims. When the classes do not overlap, this is the middle of the gap.
     """
     curve = Curve(labels, scores)
     distinct = _distinct_scores(curve)
