@@ -14,7 +14,7 @@ from eval.support.files import PathLike, fingerprint
 from submissions.model import Submission, Validation
 from submissions.reading import load_submissions
 from submissions.truth import Truth, read_truth
-from submissions.weights import fit_fusion, fit_separately
+from submissions.weights import as_shares, fit_fusion, fit_separately
 
 FOLDS = 5
 FEWEST_PEOPLE_FOR_A_VERDICT = 3
@@ -85,7 +85,9 @@ def held_out_scores(columns: Floats, validation: Validation, signed: bool) -> Fl
     common_scale = fit_separately([(validation.labels, column) for column in columns.T])
     for others, tested in subject_folds(validation.people, min(FOLDS, people)):
         fitted = others[~np.isin(validation.claimed[others], validation.people[tested])]
-        shares = fit_fusion(columns[fitted], validation.labels[fitted], people, signed).shares
+        shares = as_shares(np.ones(columns.shape[1]))
+        if len(fitted):  # With many strangers, all enrolled people can fall into one fold.
+            shares = fit_fusion(columns[fitted], validation.labels[fitted], people, signed).shares
         fused[tested] = replace(common_scale, shares=shares).apply(columns[tested])
     return fused
 

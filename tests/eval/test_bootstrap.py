@@ -53,6 +53,17 @@ def test_few_very_different_people_are_covered_without_useless_width(people):
     assert np.mean(widths) < 2 * np.ptp(np.quantile(rates, [0.025, 0.975]))
 
 
+def test_equal_systems_are_seldom_told_apart_by_claimed_ids_alone():
+    rng, verdicts = np.random.default_rng(0), []
+    for _ in range(400):
+        true, claimed = rng.integers(8, size=(2, 2000))
+        labels, systems = true == claimed, []
+        for ease, typical in rng.normal([[3], [0]], [[1], [0.7]], (2, 2, 8)):
+            systems.append((rng.normal(np.where(labels, ease[true], typical[true] + typical[claimed])), 1.5))
+        verdicts.append(eval.paired_difference(labels, *systems, claimed=claimed, resamples=100)["eer"].is_clear)
+    assert np.mean(verdicts) <= 0.065
+
+
 def test_no_errors_give_an_upper_bound_that_falls_with_more_people(population):
     bounds = []
     for people in (4, 15, 150):

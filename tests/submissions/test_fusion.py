@@ -128,6 +128,20 @@ def test_weights_are_fitted_on_the_shared_claims_whatever_their_order(systems):
     assert eval.eer(labels, fused.scores) < eval.eer(labels, strong.scores) + 0.1
 
 
+def test_claims_with_equal_keys_and_other_labels_are_not_shared(systems):
+    inputs = [among(systems(2, seed=seed)[1][0], range(10)) for seed in (0, 1)]
+    assert fuse(inputs).provenance["weights_from"] == "own validation"
+
+
+def test_all_enrolled_people_may_fall_into_one_fold():
+    rng = np.random.default_rng(0)
+    enrolled = eval.subject_folds(np.arange(15), 3)[0][1][:3]
+    people, claimed = np.repeat(np.arange(15), 30), np.tile(enrolled, 150)
+    columns = rng.normal(3.0 * (people == claimed), size=(2, 450)).T
+    validation = Validation(people == claimed, columns[:, 0], people, claimed, "few")
+    assert eval.eer(validation.labels, held_out_scores(columns, validation, signed=False)) < 10
+
+
 def test_two_odd_shared_people_do_not_decide_the_threshold(systems):
     labels, inputs = systems(3, 3, people=20)
     for one in inputs:

@@ -129,3 +129,8 @@ def test_the_quick_reader_keeps_every_digit(monkeypatch):
     scores = np.random.default_rng(0).random(5000) ** 40
     assert np.array_equal(large.large_numbers("\n".join(map(repr, scores.tolist()))), scores)
     assert large.large_numbers("0,5\n0,25\n") is None
+
+
+def test_the_quick_reader_does_not_take_an_empty_row_for_a_claim(read, monkeypatch):
+    monkeypatch.setattr(large, "LARGE_CHARACTERS", 0)
+    assert read("Site;label\na;1\n;\nb;0\n").labels.tolist() == [True, False]
