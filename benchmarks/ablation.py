@@ -5,6 +5,7 @@ python benchmarks/ablation.py CADWALK_COMPETITION WORK_FOLDER
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,14 @@ from altered import write_with_shoes
 
 import stepup
 from eval import eer, subject_folds
+from eval.matching.backend import Scoring
+from stepup.data.protocol import validation_trials
 from stepup.data.strides import Strides
-from stepup.experiment.member import Backend, fit_member
+from stepup.experiment.embedded import fit_backend
+from stepup.experiment.rehearsal import COHORT_SHARE
 from stepup.hardware import find_hardware
 from stepup.models.compact import RECIPE
+from stepup.models.embed import embed_strides
 from stepup.training.loop import Training
 
 STEPS = 400
@@ -28,23 +33,23 @@ def errors(strides: Strides) -> list[float]:
     """The EER of each row, averaged over folds. Each fold has a seed of its own."""
     hardware, found = find_hardware(), []
     for seed, (trained, tested) in enumerate(subject_folds(strides.person, FOLDS)):
-        members = {}
+        members, trials = {}, validation_trials(strides[tested])
         for off in LEFT_OUT:
             recipe = replace(
                 RECIPE,
-                epochs=1,
                 augment=tuple(name for name in RECIPE.augment if name not in off),
                 strides_per_person=None if "batches" in off else RECIPE.strides_per_person,
             )
             if recipe not in members:
-                training = Training(recipe, strides[trained], strides[tested], hardware, seed, steps_per_epoch=STEPS)
+                training = Training(recipe, strides[trained], strides[tested], hardware, seed, steps=STEPS)
                 for step in range(STEPS):
                     training.step(step)
-                members[recipe] = fit_member(recipe, training.learner.model, strides[trained], hardware)
-            member, trials = members[recipe], training.trials
-            held_out = member.embed(trials.strides, hardware)
-            backend = Backend(None if "whitening" in off else 0.1, "S-norm" not in off)
-            found.append(eer(trials.labels, member.scores(held_out, held_out, trials.claims, backend)))
+                embed = partial(embed_strides, training.learner.model, recipe.view, hardware=hardware, saved=False)
+                backend = fit_backend(strides[trained], embed, parts=2)
+                members[recipe] = backend, backend.transform(embed(trials.strides))
+            backend, held_out = members[recipe]
+            scoring = Scoring(None if "whitening" in off else 0.1, None if "S-norm" in off else COHORT_SHARE)
+            found.append(eer(trials.labels, backend.scores(held_out, held_out, trials.claims, [scoring])[scoring]))
     return np.reshape(found, (FOLDS, -1)).mean(0).tolist()
 
 

@@ -13,11 +13,11 @@ from baselines import PcaLda
 
 import eval
 import stepup
+from eval.matching.claims import prototype_cosines
 from stepup.data.archive import write_archive
 from stepup.data.layout import PROBE, REFERENCE
 from stepup.data.protocol import competition_claims, validation_trials
 from stepup.data.raw import read_strides
-from stepup.experiment.backends import prototype_cosines
 from submissions import read_submission, read_truth
 
 MINUTES = 5
@@ -56,7 +56,9 @@ def competition(root: Path, truth_path: Path, work: Path, floors: bool) -> None:
         row(name, truth, submission.scores, submission.threshold)
 
     trained = stepup.train(root, work / "reference", resume=True)
-    best = stepup.make_submissions(root, trained.best, work / "reference-zips")[0]
+    zips = stepup.make_submissions(root, trained.best, work / "reference-zips")
+    best = next(made for made in zips if made.name != "best")
+    of_zip("reference recipe, best.zip", work / "reference-zips" / "best.zip")
     of_zip(f"reference recipe, {best.name}", best.path)
     linear = PcaLda(dataset.training)
     row("PCA + LDA", truth, prototype_cosines(linear.embed(references), linear.embed(probes), claims), None)
@@ -66,8 +68,9 @@ def competition(root: Path, truth_path: Path, work: Path, floors: bool) -> None:
     system = stepup.load_system(result.system)
     for number, floor in enumerate(FLOORS if floors else ()):
         parts = stepup.load_dataset(on_another_floor(root, work / f"floor{number}", floor)).competition()
-        embedded = ([member.embed(part, system.hardware) for member in system.members] for part in parts)
-        row(f"run; {floor}", truth, system.margins(*embedded, claims), 0.0)
+        enrolled, probed = map(system.transformed, parts)
+        scorer = system.scorer.adapt(enrolled, claims.enrolments)
+        row(f"run; {floor}", truth, scorer.margins(enrolled, probed, claims), 0.0)
 
 
 def folds(root: Path, work: Path) -> None:
@@ -78,9 +81,9 @@ def folds(root: Path, work: Path) -> None:
         if not data.exists():
             stepup.holdout(root, data, test_people=trials.strides.people)
         system = stepup.load_system(stepup.run(data, work / f"run{number}", FOLD_MINUTES).system)
-        ours = [member.embed(trials.strides, system.hardware) for member in system.members]
+        ours = system.transformed(trials.strides)
         linear = PcaLda(everyone[trained]).embed(trials.strides)
-        scores = prototype_cosines(linear, linear, trials.claims), system.margins(ours, ours, trials.claims)
+        scores = prototype_cosines(linear, linear, trials.claims), system.scorer.margins(ours, ours, trials.claims)
         found.append((trials.labels, trials.people, trials.claimed, *scores))
     *truth, linear, ours = map(np.concatenate, zip(*found, strict=True))
     row("PCA + LDA", tuple(truth), linear, None)

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eval.matching.vectors import unit
 from stepup.data.raw import read_strides
 from stepup.data.strides import Strides
-from stepup.experiment.backends import unit
 
 
 def plain_footstep(footstep: np.ndarray, right: bool, size: tuple[int, int, int] = (64, 64, 32)) -> Tensor:

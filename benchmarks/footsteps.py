@@ -54,14 +54,14 @@ def commands(work: Path, size: str) -> None:
     root, out = data_set(work, size), work / "out"
     data, model, zips = ["--dataset-root", root], out / "command" / "best.pt", out / "zips"
     two, truth = [zips / "prototype.zip", zips / "nearest.zip"], root / "truth.csv"
-    views = "[models.find_recipe(name).view for name in ('compact', 'temporal')]"
+    views = "[stepup.find_recipe(name).view for name in ('compact', 'temporal')]"
     prepare = f"d = stepup.load_dataset(root); prepared.prepare([d.training, *d.competition()], {views})"
     jobs = [
         ("check", ["check", *data], "stepup.check_dataset(root)"),
         (
             "prepare what `run` needs",
             None,
-            f"from stepup import models; from stepup.models import prepared; {prepare}",
+            f"from stepup.models import prepared; {prepare}",
         ),
         (
             "train compact, 200 steps",
@@ -125,11 +125,12 @@ def stages(work: Path) -> None:
     from pytorch_metric_learning.losses import CircleLoss
 
     import stepup
+    from eval.matching.cohort import cohort_statistics
+    from eval.matching.vectors import unit
     from eval.support.cache import clear_cache
     from stepup.data.parallel import in_threads
-    from stepup.experiment.backends import cohort_statistics, unit
     from stepup.hardware import find_hardware
-    from stepup.models import find_recipe
+    from stepup.models.catalogue import find_recipe
     from stepup.models.embed import embed_rows
     from stepup.models.prepared import Prepared, prepare
     from stepup.training.batches import Loader
@@ -161,7 +162,7 @@ def stages(work: Path) -> None:
     row("The same for the reference recipe", seconds(lambda: prepare([strides], [reference.view])), inflating, "s")
 
     prepared = Prepared(strides, reference.view)
-    loader = Loader(prepared, hardware, resident=False)
+    loader = Loader(prepared, hardware)
     loaded = rate(128, lambda: loader(rng.integers(len(strides), size=128)), 20)
     for name, whole, repeats in (("the winner's", True, 5), ("the organisers'", False, 50)):
         row(
@@ -171,7 +172,7 @@ def stages(work: Path) -> None:
         )
 
     batch, people = loader(np.arange(128)), torch.arange(128, device=hardware.device) // 4
-    learner, plain = Learner(reference, 0, hardware), PlainReference().to(hardware.device)
+    learner, plain = Learner(reference, 32, 0, hardware), PlainReference().to(hardware.device)
     optimiser, loss = torch.optim.Adam(plain.parameters(), 1e-4), CircleLoss(m=0.25, gamma=256)
 
     def plain_step(count: int) -> None:
@@ -183,7 +184,7 @@ def stages(work: Path) -> None:
         with torch.no_grad():
             plain(batch[:count].float())
 
-    stepped = rate(128, lambda: learner.step(batch, people, 1e-4))
+    stepped = rate(128, lambda: learner.step(batch, people))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     row(f"Reference step of 128 ({peak:.1f} GB), beside steps of 8", stepped, rate(8, partial(plain_step, 8), 3))
     plain_rate = 128 / seconds(partial(plain_step, 128))
@@ -198,7 +199,7 @@ def stages(work: Path) -> None:
         row(f"`{name}` training, beside the plain reference", rate(64, partial(training.step, 0), 200), plain_rate)
 
     probes, cohort = (unit(rng.standard_normal((count, 512), np.float32)) for count in (10_000, 135_000))
-    ours = seconds(lambda: cohort_statistics(probes, cohort, (100, 200, 400), hardware.device))
+    ours = seconds(lambda: cohort_statistics(probes, cohort, (100, 200, 400), str(hardware.device)))
     plainly = 10 * seconds(lambda: [plain_cohort_statistics(probes[:1000], cohort, k) for k in (100, 200, 400)])
     row("S-norm, 10,000 x 135,000, three k; plain on a tenth, scaled", ours, plainly, "s")
 

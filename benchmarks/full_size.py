@@ -41,7 +41,9 @@ def write_full_size(root: Path, people: int = 150, claims: int = 10_000) -> None
         columns = {name: table.text(name) for name in table.names}
         for person in range(trial.person + 1, people + 1, POOL_PEOPLE):
             folder = root / TRAINING / f"{person:03}" / trial.footwear / trial.speed
-            write_table(folder / TRIAL_TABLE, columns | {"ParticipantID": [person] * FOOTSTEPS})
+            # The cache would prepare identical trials only once, so each person has other footsteps excluded.
+            excluded = np.random.default_rng(person).permutation(columns["Exclude"]).tolist()
+            write_table(folder / TRIAL_TABLE, columns | {"ParticipantID": [person] * FOOTSTEPS, "Exclude": excluded})
             os.link(trial.folder / "float64.npz", folder / TRIAL_ARCHIVE)
 
     rng = np.random.default_rng(0)

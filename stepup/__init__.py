@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from stepup.data.holdout import holdout as holdout
     from stepup.data.simulate import simulate as simulate
     from stepup.experiment.demo import demo as demo
+    from stepup.experiment.export import embed as embed
+    from stepup.experiment.make import infer as infer
     from stepup.experiment.make import make_submissions as make_submissions
     from stepup.experiment.run import run as run
-    from stepup.experiment.verifier import load_system as load_system
+    from stepup.experiment.system import load_system as load_system
+    from stepup.models.catalogue import find_recipe as find_recipe
     from stepup.models.checkpoint import load_checkpoint as load_checkpoint
     from stepup.models.recipe import FootModel as FootModel
     from stepup.models.recipe import Recipe as Recipe
@@ -35,12 +38,15 @@ _HOMES = {
     "View": "models.views",
     "check_dataset": "data.check",
     "demo": "experiment.demo",
+    "embed": "experiment.export",
+    "find_recipe": "models.catalogue",
     "find_recordings": "recordings.listing",
     "holdout": "data.holdout",
     "import_recordings": "recordings.importing",
+    "infer": "experiment.make",
     "load_checkpoint": "models.checkpoint",
     "load_dataset": "data.dataset",
-    "load_system": "experiment.verifier",
+    "load_system": "experiment.system",
     "make_submissions": "experiment.make",
     "read_walk": "recordings.walk",
     "run": "experiment.run",
@@ -53,6 +59,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("eval.support.origin").package_version()
     if name not in _HOMES:
         raise AttributeError(f"module 'stepup' has no attribute '{name}'")
     return getattr(import_module(f"stepup.{_HOMES[name]}"), name)

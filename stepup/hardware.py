@@ -2,18 +2,25 @@
 
 import atexit
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from eval.support.console import warn
 from eval.support.errors import InputError
 
 CPU_RESIDENT_BYTES = 2**29
 GPU_RESIDENT_SHARE = 0.6
+# Processes wait for one that prepares a cache or trains a whole member. If one dies, torchrun ends the others.
+LONGEST_WAIT = timedelta(days=7)
+INSTALL_CUDA_BUILD = "Install a build of PyTorch for this GPU and its driver (see pytorch.org)"
 
 
 @dataclass(frozen=True)
@@ -29,17 +36,26 @@ class Hardware:
         return f"{self.device} ({str(self.precision).removeprefix('torch.')}{processes})"
 
     @property
-    def leads(self) -> bool:
-        """Only the leading process writes and reports."""
+    def is_main_process(self) -> bool:
+        """Only the main process writes and reports."""
         return self.rank == 0
 
     @property
+    def is_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
     def gpu_bytes(self) -> int:
-        return torch.cuda.mem_get_info(self.device)[1] if self.device.type == "cuda" else 0
+        return torch.cuda.mem_get_info(self.device)[1] if self.is_gpu else 0
 
     def autocast(self, enabled: bool = True) -> torch.autocast:
         enabled = enabled and self.precision != torch.float32
         return torch.autocast(self.device.type, self.precision if enabled else None, enabled=enabled)
+
+    def synchronise(self) -> None:
+        """Wait for the work that the device has been given."""
+        if self.is_gpu:
+            torch.cuda.synchronize(self.device)
 
     def share(self, count: int) -> slice:
         """This process's part of `count` rows."""
@@ -60,11 +76,8 @@ class Hardware:
         return self.total(rows)
 
     def resident_bytes(self) -> float:
-        """How much prepared data may stay on the device."""
-        if self.device.type == "cuda":
-            torch.cuda.empty_cache()  # An earlier member's data would count as in use.
-            return GPU_RESIDENT_SHARE * torch.cuda.mem_get_info(self.device)[0]
-        return CPU_RESIDENT_BYTES
+        """How much prepared data may stay on the device. Ask after a training step, so that its memory is counted."""
+        return GPU_RESIDENT_SHARE * torch.cuda.mem_get_info(self.device)[0] if self.is_gpu else CPU_RESIDENT_BYTES
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -72,26 +85,62 @@ def to_device(array: np.ndarray, device: torch.device) -> Tensor:
     return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
+def _gpu(first: int) -> torch.device:
+    """Under torchrun, the processes of one machine take the GPUs from `first` onward."""
+    index = first + int(os.environ.get("LOCAL_RANK", "0"))
+    if index >= (count := torch.cuda.device_count()):
+        remedy = "Use a lower --device, or fewer processes" if count else f"{INSTALL_CUDA_BUILD}, or use --device cpu"
+        raise InputError(f"cuda:{index} is needed, but PyTorch finds {count} CUDA GPUs", remedy)
+    return torch.device("cuda", index)
+
+
+def _why_unusable(gpu: torch.device) -> str | None:
+    """PyTorch lists a card even if it has no kernels for it, so one is tried."""
+    try:
+        torch.cuda.set_device(gpu)
+        torch.ones(1, device=gpu).add_(1).item()
+    except RuntimeError as error:
+        return f"PyTorch {torch.__version__} cannot run on {gpu} ({str(error).splitlines()[0]})"
+    return None
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    warn(f"{cause}, so the CPU is used. {INSTALL_CUDA_BUILD}.")
+
+
+def _best_device() -> torch.device:
+    if torch.cuda.is_available():
+        if not (cause := _why_unusable(gpu := _gpu(0))):
+            return gpu
+        _warn_once(cause)
+    elif shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+        _warn_once(f"this machine has an NVIDIA driver, but PyTorch {torch.__version__} finds no GPU")
+    return torch.device("cpu")
+
+
 def _device(name: str) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, number = name.partition(":")
+        return _best_device()
     if name == "cpu":
         return torch.device(name)
+    kind, _, number = name.partition(":")
     if kind != "cuda" or not (number or "0").isdecimal():
         raise InputError(f"'{name}' is not a device", "Use auto, cpu, cuda or cuda:N")
-    index = int(number or os.environ.get("LOCAL_RANK", "0"))
-    if index >= torch.cuda.device_count():
-        cause = f"device {name} was asked for, but PyTorch finds {torch.cuda.device_count()} CUDA GPUs"
-        raise InputError(cause, "Use --device cpu, or install a CUDA build of PyTorch")
-    torch.cuda.set_device(index)
-    return torch.device(kind, index)
+    if cause := _why_unusable(gpu := _gpu(int(number or 0))):
+        raise InputError(cause, f"{INSTALL_CUDA_BUILD}, or use --device cpu")
+    return gpu
 
 
 def _precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+def communication_backend(device: torch.device) -> str:
+    """Gloo works everywhere. NCCL is faster for tensors on GPUs, but Windows lacks it."""
+    return "cpu:gloo,cuda:nccl" if device.type == "cuda" and distributed.is_nccl_available() else "gloo"
 
 
 def find_hardware(device: str = "auto", float32: bool = False) -> Hardware:
@@ -100,7 +149,7 @@ def find_hardware(device: str = "auto", float32: bool = False) -> Hardware:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return Hardware(chosen, precision)
     if not distributed.is_initialized():
-        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+        distributed.init_process_group(communication_backend(chosen), timeout=LONGEST_WAIT)
         atexit.register(distributed.destroy_process_group)
     return Hardware(chosen, precision, distributed.get_rank(), distributed.get_world_size())
 

@@ -151,8 +151,3 @@ def _regression_weights(standard: Floats, labels: Flags, people: int, signed: bo
         worst = weights.argmin()
         kept[worst], weights[worst] = False, 0
     return weights
-
-
-def fit_weights(features: Floats, labels: Flags, people: int, signed: bool) -> Floats:
-    """The weights of `fit_fusion`, for the columns as they are given."""
-    return np.array(as_shares(fit_fusion(features, labels, people, signed).slopes))

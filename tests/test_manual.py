@@ -10,7 +10,7 @@ import pytest
 import stepup
 from gaitvideo.cli import app as gaitvideo_app
 from stepup.cli import app, main
-from stepup.experiment import demo, plan
+from stepup.experiment import demo, rounds
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,8 +34,9 @@ def run_line(line, monkeypatch):
 @pytest.fixture
 def quick(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plan, "MOST_PASSES", 1)
-    monkeypatch.setattr(plan, "MOST_SEEDS", 1)
+    monkeypatch.setattr(rounds, "USUAL_PASSES", 1)
+    monkeypatch.setattr(rounds, "NEGLIGIBLE_ERROR", 1)
+    monkeypatch.setattr("stepup.experiment.run.default_workers", lambda *_: 1)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/footsteps.md"])

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from eval.support.console import note, print_json, print_table
 from eval.support.errors import InputError
-from stepup.cli.options import Json
+from stepup.cli.options import Compare, Json
 
 
 def _check_submission(path: Path, dataset_root: Path | None, as_json: bool) -> list[InputError]:
@@ -28,10 +28,10 @@ def _check_submission(path: Path, dataset_root: Path | None, as_json: bool) -> l
     return review.faults
 
 
-def _check_dataset(dataset_root: Path, deep: bool, as_json: bool) -> list[InputError]:
+def _check_dataset(dataset_root: Path, deep: bool, compare: bool, as_json: bool) -> list[InputError]:
     from stepup.data.check import check_dataset
 
-    found = check_dataset(dataset_root, deep)
+    found = check_dataset(dataset_root, deep, compare)
     if as_json:
         print_json(found.as_dict())
         return found.faults
@@ -49,6 +49,7 @@ def check(
     submission: Annotated[Path | None, Argument(help="A zip to check before upload.")] = None,
     dataset_root: Annotated[Path | None, Option(help="The data set to check, or the one that the zip is for.")] = None,
     deep: Annotated[bool, Option("--deep", help="Also read every array: checksums, NaN, negative values.")] = False,
+    compare: Compare = True,
     as_json: Json = False,
 ) -> None:
     """List every fault of a data set, or of a submission zip.
@@ -60,7 +61,7 @@ def check(
             raise InputError("--deep is for a data set", "Leave it out: a zip is always read whole")
         faults = _check_submission(submission, dataset_root, as_json)
     elif root := submission or dataset_root:
-        faults = _check_dataset(root, deep, as_json)
+        faults = _check_dataset(root, deep, compare, as_json)
     else:
         raise InputError("there is nothing to check", "Give --dataset-root, a submission zip, or both")
     for fault in faults:

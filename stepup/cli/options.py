@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+from eval.support.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
 DatasetRoot = Annotated[Path, Option(help="The folder that holds '1 - Training', or the public release's 001, 002...")]
@@ -14,3 +17,13 @@ Workers = Annotated[int | None, Option(min=0, help="Threads that prepare recordi
 Threshold = Annotated[float | None, Option(help="Use this threshold instead.")]
 Float32 = Annotated[bool, Option("--float32", help="Turn mixed precision off.")]
 Claims = Annotated[int, Option(min=2, help="The most claims to make. No stride is used twice.")]
+Compare = Annotated[
+    bool, Option(help="Compare the references and probes with the training data, for mirrored feet etc.")
+]
+
+
+def parse_sample_size(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(side) for side in re.split("[,xX]", text)]
+    except ValueError:
+        raise InputError(f"'{text}' is not a sample size", "Write time,length,width, like 64,64,32") from None

@@ -17,6 +17,11 @@ def print_result(result: object) -> None:
     print_json(json.loads(json.dumps(result, default=plain)))
 
 
-def leads() -> bool:
+def print_enrolled_fmr(percent: float | None) -> None:
+    if percent is not None:
+        print(f"FMR among the enrolled people, from their references alone: {percent:.2f}%")
+
+
+def is_main_process() -> bool:
     """Under torchrun, only the first process prints."""
     return os.environ.get("RANK", "0") == "0"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import stepup
-from eval.support.console import print_table
-from stepup.cli.options import DatasetRoot, Device, Json, OutputDir, Seed, Workers
-from stepup.cli.output import print_result
+from eval.support.console import format_interval, print_table
+from stepup.cli.options import Compare, DatasetRoot, Device, Json, OutputDir, Workers
+from stepup.cli.output import is_main_process, print_enrolled_fmr, print_result
 
 if TYPE_CHECKING:
     from stepup.experiment.run import RunResult
@@ -16,33 +16,43 @@ if TYPE_CHECKING:
 
 def _show(result: "RunResult") -> None:
     rows = [
-        (name, found.metrics["eer"], "{:.2f} to {:.2f}".format(*found.intervals["eer"]), found.metrics["bac"])
+        (name, found.metrics["eer"], format_interval(found.intervals["eer"]), found.metrics["bac"])
         for name, found in result.estimates.items()
     ]
     print_table(["Held-out training people", "EER %", "95% interval", "Balanced accuracy %"], rows)
-    print(f"\nWrote {result.submission}, {result.report} and {result.system} in {result.seconds:.0f} s")
+    print()
+    print_enrolled_fmr(result.enrolled_fmr)
+    written = [str(path) for path in (result.submission, result.report, result.system) if path]
+    print(f"Wrote {', '.join(written)} and {result.plan} in {result.seconds:.0f} s")
 
 
 def run(
     dataset_root: DatasetRoot,
     output_dir: OutputDir,
     minutes: Annotated[float | None, Option(help="The most time to take, preparation included. Default: 30.")] = None,
+    steps: Annotated[int | None, Option(help="Train each member this many steps, whatever time that takes.")] = None,
+    plan: Annotated[Path | None, Option(help="Repeat the run that wrote this plan.json.")] = None,
+    folds: Annotated[int | None, Option(help="Test everyone once, in this many folds. Default: 4 of up to 15.")] = None,
     recipe: Annotated[
         list[str] | None,
         Option(
-            help="A name or your own .py file; repeat it. Default: profile, compact, temporal; on a GPU reference too."
+            help="A name, or a .toml or .py file; repeat it. Default: profile, compact, temporal; on a GPU reference."
         ),
     ] = None,
     use_other_probes: Annotated[
         bool,
-        Option("--use-other-probes", help="Let each score depend on the other probes. The rules may forbid this."),
+        Option("--use-other-probes", help="Also write a zip whose scores depend on the other probes."),
     ] = False,
-    seed: Seed = 1337,
+    seed: Annotated[int | None, Option(min=0, help="Seed of every random choice. Default: 1337.")] = None,
     device: Device = "auto",
     num_workers: Workers = None,
+    members_at_once: Annotated[int | None, Option(help="Default: one per core or group of cores.")] = None,
+    compare: Compare = True,
     as_json: Json = False,
 ) -> None:
-    """Train several members, fuse them, and write submission.zip and report.html. Run again, it goes on.
+    """Train several members, fuse them, and write submission.zip and report.html.
+
+    Run the same command again to resume. More minutes, or another recipe, extend a finished run.
 
     Example: stepup run --dataset-root data --output-dir best --minutes 10
     """
@@ -50,12 +60,19 @@ def run(
         dataset_root,
         output_dir,
         minutes,
+        steps=steps,
+        plan=plan,
+        folds=folds,
         recipes=recipe,
         use_other_probes=use_other_probes,
         seed=seed,
         device=device,
         num_workers=num_workers,
+        members_at_once=members_at_once,
+        compare=compare,
     )
+    if not is_main_process():
+        return
     if as_json:
         print_result(result)
     else:

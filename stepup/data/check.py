@@ -15,6 +15,7 @@ from stepup.data.folders import RESTORE
 from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE
 from stepup.data.metadata import collecting, some
 from stepup.data.parallel import in_threads
+from stepup.data.resemblance import compare_with_training
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,15 @@ def load_checked(dataset_root: PathLike) -> Dataset:
     return accept(*_inspect(dataset_root, deep=False))
 
 
-def check_dataset(dataset_root: PathLike, deep: bool = False) -> DatasetCheck:
-    """Check metadata and array headers; with `deep`, also checksums and values."""
+def check_dataset(dataset_root: PathLike, deep: bool = False, compare: bool = True) -> DatasetCheck:
+    """Check metadata and array headers; with `deep`, also checksums and values.
+
+    A deep check also compares the references and probes with the training data, unless `compare` is False.
+    """
     dataset, faults = _inspect(dataset_root, deep)
+    differences: list[str] = []
+    if deep and compare and not faults:
+        faults, differences = compare_with_training(dataset)
     training = dataset.training
     counts = Counter(zip(training.footwear.tolist(), training.speed.tolist(), strict=True))
     speeds = sorted({speed for _, speed in counts})
@@ -123,5 +130,5 @@ def check_dataset(dataset_root: PathLike, deep: bool = False) -> DatasetCheck:
         references=len(dataset.references or ()),
         claims=len(dataset.probes or ()),
         faults=faults,
-        notes=_notes(dataset),
+        notes=_notes(dataset) + differences,
     )

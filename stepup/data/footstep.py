@@ -9,6 +9,12 @@ import numpy as np
 FAINT = 0.1
 # Far above any pressure, and low enough that sums stay finite in float32.
 HIGHEST = 1e15
+# A heel is in the air for the last frames, and the toes for the first. These many frames and rows are searched.
+END_FRAMES, END_ROWS = 8, 20
+# Less than this (2.5 square centimetres) is left-over noise, not a foot.
+FEWEST_CELLS = 10
+# Readings count as noise when this share of the recorded cells, and this many, never read more.
+NOISY_SHARE, NOISY_CELLS = 0.3, 300
 
 
 class Contact(NamedTuple):
@@ -28,13 +34,39 @@ class Footstep:
         if not (self.peak.max() < HIGHEST and self.lowest > -HIGHEST):
             raise FloatingPointError
 
+    @property
+    def is_blank(self) -> bool:
+        return self.peak.max() == self.raw.min()
+
+    def _untouched_readings(self) -> np.ndarray | None:
+        """The sensor's readings in a part of the frame that the foot does not touch. None if it reads zero there."""
+        rows, columns = (np.flatnonzero(self.peak.any(axis)) for axis in (1, 0))
+        if not len(rows):
+            return None
+        # Blank rows, columns and frames around the recording are padding, and say nothing about the sensor.
+        box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        first = next(frame for frame in range(len(self.raw)) if self.raw[frame].any())
+        last = next(frame for frame in reversed(range(len(self.raw))) if self.raw[frame].any())
+        raw, peak = self.raw[first : last + 1, *box], self.peak[box]
+        ends = [
+            np.s_[frames, part, :]
+            for frames in (np.s_[:END_FRAMES], np.s_[-END_FRAMES:])
+            for part in (np.s_[:END_ROWS], np.s_[-END_ROWS:])
+        ]
+        if not all(raw[end].any() for end in ends):
+            return None
+        # A recording that was rotated has blank corners too.
+        live = peak != 0
+        recorded = np.logical_or.accumulate(live, 1) & np.logical_or.accumulate(live[:, ::-1], 1)[:, ::-1]
+        edges = [raw[edge][:, recorded[edge[1:]]] for edge in (*ends, np.s_[::3, :, :2], np.s_[::3, :, -2:])]
+        quietest = min((edge for edge in edges if edge.any()), key=lambda edge: edge.max()).astype(np.float32)
+        # A foot that lands flat is loaded at both ends too. Noise also covers a good part of the floor around it.
+        around = peak[recorded] <= quietest.max()
+        return quietest if around.sum() > max(NOISY_SHARE * len(around), NOISY_CELLS) else None
+
     def _without_noise(self) -> np.ndarray:
-        """Of the sides, and the ends as the foot lands and leaves, one is bare: what is read there is the sensor's."""
-        edges = [self.raw[frames, rows] for frames in (np.s_[:8], np.s_[-8:]) for rows in (np.s_[:20], np.s_[-20:])]
-        edges += [self.raw[::3, :, :2], self.raw[::3, :, -2:]]
-        if not all(edge.any() for edge in edges):
+        if (bare := self._untouched_readings()) is None:
             return np.maximum(self.raw, 0) if self.lowest < 0 else self.raw
-        bare = min(edges, key=lambda edge: edge.max()).astype(np.float32)
         usual, highest = np.quantile(bare, [0.5, 0.99]).clip(0).astype(np.float32)
         above = np.pad(self.raw > highest, ((0, 0), (1, 1), (1, 1)))
         # Noise that passes the level does so in lone cells; a foot's cells have neighbours both ways.
@@ -46,7 +78,7 @@ class Footstep:
         clean = self._without_noise()
         peak = self.peak if clean is self.raw else clean.max(0).astype(np.float64)
         rows, columns = (np.flatnonzero(peak.any(axis)) for axis in (1, 0))
-        if not len(rows):
+        if np.count_nonzero(peak) < FEWEST_CELLS:
             return None
         box = np.s_[..., rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         pressure, peak = clean[box].astype(np.float32, order="C"), peak[box]

@@ -14,12 +14,15 @@ Result = TypeVar("Result")
 MAX_DEFAULT_WORKERS = 16
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def in_threads(
     description: str, work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> list[Result]:
     if workers is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        workers = min(cores, MAX_DEFAULT_WORKERS)
+        workers = min(usable_cores(), MAX_DEFAULT_WORKERS)
     results = []
     with threadpool_limits(1, "blas"), progress(description, len(jobs)) as advance:
         pool = ThreadPoolExecutor(max(1, workers))

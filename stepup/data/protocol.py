@@ -1,10 +1,13 @@
 """Who validates, and how people are enrolled and probed, as the competition does it."""
 
+import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from eval.matching.claims import Claims
 from eval.support.errors import InputError
 from eval.support.files import fingerprint
 from stepup.data.metadata import some
@@ -16,6 +19,8 @@ PREFERRED_SPEED = "W1"
 # Several enrolments of each person make a validation figure depend less on which strides were drawn.
 ENROLMENTS_PER_PERSON = 4
 PROBES_PER_PERSON = 128
+# Every probe is claimed as everyone, so a large group of people gets fewer probes per person.
+MOST_CLAIMS = 120_000
 VALIDATION_SHARE = 10 / 150
 FEWEST_VALIDATION_PEOPLE = 4
 
@@ -29,6 +34,12 @@ def parse_people(text: str) -> list[int]:
             raise InputError(f"'{text}' is not a list of people", "Write it like 141-150 or 3,7,20-22")
         people += range(int(match[1]), int(match[2] or match[1]) + 1)
     return sorted(set(people))
+
+
+def as_people(people: str | Sequence[int] | None) -> list[int] | None:
+    if people is None:
+        return None
+    return parse_people(people) if isinstance(people, str) else sorted(set(map(int, people)))
 
 
 def split_people(people: list[int], validation: list[int] | None = None) -> tuple[list[int], list[int]]:
@@ -46,24 +57,17 @@ def split_people(people: list[int], validation: list[int] | None = None) -> tupl
     return training, sorted(set(validation))
 
 
-def draw_references(strides: Strides, person: int, rng: np.random.Generator, turn: int = 0) -> np.ndarray:
-    """Rows of five strides in one personal shoe at the preferred speed, or the nearest that the person has."""
+def draw_references(
+    strides: Strides, person: int, rng: np.random.Generator, turn: int = 0, count: int = REFERENCES_PER_PERSON
+) -> np.ndarray:
+    """Rows of `count` strides in one personal shoe at the preferred speed, or the nearest that the person has."""
     own = strides.person == person
-    count = max(1, min(REFERENCES_PER_PERSON, int(own.sum()) // 2))
+    count = max(1, min(count, int(own.sum()) // 2))
     shoes = np.unique(strides.footwear[own]).tolist()
     shoes = [shoe for shoe in shoes if shoe in PERSONAL_SHOES] or shoes
     in_shoe = own & (strides.footwear == shoes[turn % len(shoes)])
     pool = next(rows for rows in (in_shoe & (strides.speed == PREFERRED_SPEED), in_shoe, own) if rows.sum() >= count)
     return np.sort(rng.choice(np.flatnonzero(pool), count, replace=False))
-
-
-@dataclass(frozen=True, eq=False)
-class Claims:
-    """Claim i says that probe `probe[i]` belongs to the enrolment whose reference rows are `enrolments[target[i]]`."""
-
-    enrolments: list[np.ndarray]
-    probe: np.ndarray
-    target: np.ndarray
 
 
 def competition_claims(references: Strides, probes: Strides) -> Claims:
@@ -73,10 +77,15 @@ def competition_claims(references: Strides, probes: Strides) -> Claims:
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Claims with known truth, whose references and probes are rows of the same `strides`."""
+    """Claims with known truth, whose references and probes are rows of the same `strides`.
+
+    Each person is enrolled once per turn. The enrolments are in the order of the turns, and then of the people.
+    """
 
     strides: Strides
     claims: Claims
+    # Names each claim, in the same way whoever else is in the group. `fuse` matches claims by these.
+    keys: np.ndarray
 
     @property
     def _first_reference(self) -> np.ndarray:
@@ -104,22 +113,41 @@ class Trials:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.strides.feet[self.claims.probe].tolist(), self.claimed.tolist())
+        return hashlib.sha256(self.keys.tobytes()).hexdigest()[:24]
 
 
-def validation_trials(strides: Strides) -> Trials:
-    """Enrol everyone, and claim each of them with every probe that is not among those references."""
-    rng = np.random.default_rng(0)
+def _key(*numbers: int) -> int:
+    return int(fingerprint(*numbers)[:15], 16)
+
+
+def validation_trials(strides: Strides, references: int = REFERENCES_PER_PERSON) -> Trials:
+    """Enrol everyone several times, and claim each enrolment with every probe that is no reference in that turn."""
     strides = strides[strides.independent]
-    enrolments, probes = [], []
-    for person in strides.people:
-        enrolments += [draw_references(strides, person, rng, turn) for turn in range(ENROLMENTS_PER_PERSON)]
-        probes.append(rng.permutation(np.flatnonzero(strides.person == person))[:PROBES_PER_PERSON])
+    people = strides.people
+    per_person = np.clip(MOST_CLAIMS // (ENROLMENTS_PER_PERSON * len(people) ** 2), 2, PROBES_PER_PERSON)
+    probes, probe_keys = [], np.zeros(len(strides), np.int64)
+    for person in people:
+        own = np.flatnonzero(strides.person == person)
+        places = np.random.default_rng(person).permutation(len(own))[: per_person + references]
+        probes.append(own[places])
+        probe_keys[own[places]] = [_key(person, place) for place in places.tolist()]
+    enrolments, probed, keys = [], [], []
+    for turn in range(ENROLMENTS_PER_PERSON):
+        drawn = [
+            draw_references(strides, person, np.random.default_rng([person, turn + 1]), turn, references)
+            for person in people
+        ]
+        others = np.setdiff1d(np.concatenate(probes), np.concatenate(drawn))
+        enrolments += drawn
+        probed += [others] * len(people)
+        keys += [probe_keys[others] ^ _key(person, turn, references) for person in people]
     used = np.unique(np.concatenate(enrolments + probes))
-    enrolments = [np.searchsorted(used, rows) for rows in enrolments]
-    probed = [np.setdiff1d(np.searchsorted(used, np.concatenate(probes)), rows) for rows in enrolments]
-    target = np.repeat(np.arange(len(enrolments)), [len(rows) for rows in probed])
-    trials = Trials(strides[used], Claims(enrolments, np.concatenate(probed), target))
+    claims = Claims(
+        [np.searchsorted(used, rows) for rows in enrolments],
+        np.searchsorted(used, np.concatenate(probed)),
+        np.repeat(np.arange(len(enrolments)), [len(rows) for rows in probed]),
+    )
+    trials = Trials(strides[used], claims, np.concatenate(keys))
     if trials.labels.all() or not trials.labels.any():
         cause = f"validation people {some(strides.people)} have too few strides to enrol and probe"
         raise InputError(cause, "Validate on at least two people who have two separate strides each")

@@ -1,65 +1,128 @@
-"""Choosing each recipe's back end, the fusion weights and the threshold, from folds of held-out people."""
+"""What held-out people choose: each recipe's way of scoring and its members, the fusion and the threshold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eval import fit_threshold, min_cllr
-from stepup.data.protocol import Trials
-from stepup.experiment.member import BACKENDS, Backend
-from submissions.weights import fit_weights
+from eval import fit_threshold
+from eval.matching.backend import Scoring
+from stepup.experiment.rehearsal import SCORINGS, Rehearsal
+from submissions.weights import Fusion, fit_fusion
+
+# Another way of scoring replaces the usual one if its error is at most this share of that one's, and lower by this.
+CLEAR_SHARE, CLEAR_GAP = 0.85, 0.001
+# `soft_error` counts a score as partly wrong within this many impostor deviations of the threshold.
+SOFTNESS = 0.2
+# When impostors score higher and genuine claims do not, the best threshold rises by half as much.
+RISE_SHARE = 0.5
+# The evidence of a gallery counts half when it holds this many people.
+HALF_TRUSTED_PEOPLE = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Trials of people whom this fold's members never saw, scored by each recipe and back end."""
+    """People whom this fold's members never saw. `scores[recipe][round][scoring]` is an array of the rehearsal."""
 
-    trials: Trials
-    scores: dict[str, dict[Backend, np.ndarray]]
+    rehearsal: Rehearsal
+    scores: dict[str, dict[int, dict[Scoring, np.ndarray]]]
+
+
+@dataclass(frozen=True)
+class Pick:
+    """How a recipe takes part: its way of scoring, and the rounds whose members are averaged."""
+
+    scoring: Scoring
+    rounds: tuple[int, ...]
+
+    def scores(self, fold: Fold, recipe: str) -> np.ndarray:
+        return np.mean([fold.scores[recipe][number][self.scoring] for number in self.rounds], axis=0)
+
+
+def impostor_level(scores: np.ndarray) -> float:
+    """The score at which the FMR is about 2%. A normal curve gives it more steadily than a count of few claims."""
+    return float(scores.mean() + 2 * scores.std())
 
 
 @dataclass(frozen=True)
 class Choice:
-    backends: dict[str, Backend]
-    # Each recipe's share in the fusion, and the factor that gives its scores that share.
-    shares: dict[str, float]
-    weights: dict[str, float]
+    # In the order of the fusion's inputs.
+    picks: dict[str, Pick]
+    fusion: Fusion
     threshold: float
+    # The `impostor_level` among the references of the rehearsed galleries. None if it is not known.
+    usual_level: float | None
 
-    def margin(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The fused score less the threshold, from each recipe's scores by its back end."""
-        return np.sum([weight * scores[name] for name, weight in self.weights.items()], axis=0) - self.threshold
+    @property
+    def shares(self) -> dict[str, float]:
+        return dict(zip(self.picks, self.fusion.shares, strict=True))
 
-    def margin_on(self, fold: Fold) -> np.ndarray:
-        return self.margin({name: fold.scores[name][backend] for name, backend in self.backends.items()})
+    def fuse(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
+        return self.fusion.apply(np.column_stack([scores[name] for name in self.picks]))
+
+    def rise(self, among_enrolled: np.ndarray, people: int) -> float:
+        """How far the threshold rises for a gallery whose references match one another by these fused scores."""
+        if self.usual_level is None or not len(among_enrolled):
+            return 0.0
+        excess = max(0.0, impostor_level(among_enrolled) - self.usual_level)
+        return RISE_SHARE * people / (people + HALF_TRUSTED_PEOPLE) * excess
+
+    def fused_on(self, fold: Fold) -> np.ndarray:
+        return self.fuse({name: pick.scores(fold, name) for name, pick in self.picks.items()})
+
+    def margins_on(self, fold: Fold) -> np.ndarray:
+        """For each claim of the fold's trials, the fused score less its gallery's threshold."""
+        fused, rehearsal = self.fused_on(fold), fold.rehearsal
+        margins = fused[: len(rehearsal.labels)] - self.threshold
+        for gallery, among in zip(rehearsal.galleries, rehearsal.among_places, strict=True):
+            margins[gallery.places] -= self.rise(fused[among], len(gallery.claims.enrolments))
+        return margins
 
 
-def choose(folds: Sequence[Fold], recipes: Sequence[str]) -> Choice:
-    labels = np.concatenate([fold.trials.labels for fold in folds])
-    backends, columns = {}, []
-    for name in recipes:
-        pooled = {backend: np.concatenate([fold.scores[name][backend] for fold in folds]) for backend in BACKENDS}
-        # Cllr weighs the whole curve, so it is steadier than the EER, which hangs on a few claims.
-        costs = {backend: min_cllr(labels, scores) for backend, scores in pooled.items()}
-        backends[name] = min(costs, key=costs.__getitem__)
-        columns.append(pooled[backends[name]])
-    features = np.column_stack(columns)
-    spreads = np.sqrt((features[labels].var(0) + features[~labels].var(0)) / 2) + 1e-9
-    shares = fit_weights(
-        features / spreads, labels, sum(len(fold.trials.strides.people) for fold in folds), signed=False
+def soft_error(labels: np.ndarray, scores: np.ndarray) -> float:
+    """About the EER, as a fraction. It counts near misses in part, so it ranks systems that make few errors too."""
+    genuine, impostor = scores[labels], scores[~labels]
+    wide, narrow = genuine.std() + 1e-9, impostor.std() + 1e-9
+    threshold = (genuine.mean() * narrow + impostor.mean() * wide) / (narrow + wide)
+    wrong = (np.tanh(gaps / (2 * SOFTNESS * narrow)).mean() for gaps in (threshold - genuine, impostor - threshold))
+    return float(2 + sum(wrong)) / 4
+
+
+def pooled_labels(folds: Sequence[Fold]) -> np.ndarray:
+    return np.concatenate([fold.rehearsal.labels for fold in folds])
+
+
+def _column(folds: Sequence[Fold], recipe: str, pick: Pick) -> np.ndarray:
+    return np.concatenate([pick.scores(fold, recipe)[: len(fold.rehearsal.labels)] for fold in folds])
+
+
+def pick_for(folds: Sequence[Fold], recipe: str) -> Pick:
+    """Its `rounds` start with the best one."""
+    labels = pooled_labels(folds)
+
+    def error(scoring: Scoring, *rounds: int) -> float:
+        return soft_error(labels, _column(folds, recipe, Pick(scoring, rounds)))
+
+    usual, *others = SCORINGS
+    ranked = sorted(folds[0].scores[recipe], key=lambda number: error(usual, number))
+    errors = [error(usual, *ranked[: count + 1]) for count in range(len(ranked))]
+    rounds, usual_error = ranked[: np.argmin(errors) + 1], min(errors)
+    rivals = {scoring: error(scoring, *rounds) for scoring in others}
+    rival = min(rivals, key=rivals.__getitem__)
+    is_clear = rivals[rival] < min(CLEAR_SHARE * usual_error, usual_error - CLEAR_GAP)
+    return Pick(rival if is_clear else usual, tuple(rounds))
+
+
+def choose(folds: Sequence[Fold], picks: Mapping[str, Pick] | None = None) -> Choice:
+    """Fit the fusion of the `picks` (by default the best of every recipe), and then its threshold."""
+    picks = picks or {name: pick_for(folds, name) for name in folds[0].scores}
+    labels, people = pooled_labels(folds), sum(len(fold.rehearsal.trials.strides.people) for fold in folds)
+    fusion = fit_fusion(np.column_stack([_column(folds, *named) for named in picks.items()]), labels, people)
+    used = {place: name for place, name in enumerate(picks) if fusion.shares[place]}
+    fusion = Fusion(
+        *(tuple(values[place] for place in used) for values in (fusion.means, fusion.spreads, fusion.shares))
     )
-    used = [
-        (name, share, share / spread) for name, share, spread in zip(recipes, shares, spreads, strict=True) if share
-    ]
-    return Choice(
-        {name: backends[name] for name, _, _ in used},
-        {name: float(share) for name, share, _ in used},
-        {name: float(weight) for name, _, weight in used},
-        fit_threshold(labels, features @ (shares / spreads)),
-    )
-
-
-def choices_without(folds: Sequence[Fold], recipes: Sequence[str]) -> list[Choice]:
-    """For each fold, the choice made on the others, so that measuring it on that fold is fair."""
-    return [choose([other for other in folds if other is not fold], recipes) for fold in folds]
+    choice = Choice({name: picks[name] for name in used.values()}, fusion, 0.0, None)
+    among = np.concatenate([choice.fused_on(fold)[len(fold.rehearsal.labels) :] for fold in folds])
+    choice = replace(choice, usual_level=impostor_level(among) if len(among) else None)
+    return replace(choice, threshold=fit_threshold(labels, np.concatenate([choice.margins_on(fold) for fold in folds])))

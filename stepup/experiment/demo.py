@@ -30,6 +30,7 @@ def demo(output_dir: PathLike | None = None, minutes: float = 1.25, device: str 
         note(f"Simulating people in {data}")
         simulate(data, people=32, test_people=16, footsteps=5)
     result = run(data, folder / "run", minutes, device=device)
+    assert result.submission
     submission, truth = read_submission(result.submission), data / "truth.csv"
     metrics = leaderboard_metrics(read_truth(truth).labels, submission.scores, submission.threshold)
     return DemoResult(result, truth, dict(metrics))

@@ -1,135 +1,123 @@
-"""Carrying out a plan: each member is trained, or resumed, and then embeds all that will be scored."""
+"""Carrying out a plan: which members are finished, and making the others."""
 
-import json
 import time
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from eval.support.console import note
-from eval.support.errors import InputError
-from eval.support.files import fingerprint, write_text
-from eval.support.kinds import Kind, marked
-from eval.support.tables import read_text
 from stepup.data.dataset import Dataset
-from stepup.data.protocol import validation_trials
-from stepup.experiment import plan
 from stepup.experiment.choice import Fold
-from stepup.experiment.member import BACKENDS, WHITENING_STRIDES, Member, fit_member
-from stepup.hardware import Hardware, memory_advice
-from stepup.models.checkpoint import describe_recipe, load_checkpoint
-from stepup.models.prepared import content_key
+from stepup.experiment.clock import FEWEST_STEPS, Clock
+from stepup.experiment.member import Fitted, Task, load_member
+from stepup.experiment.plan import Member, Plan
+from stepup.experiment.rehearsal import GallerySize, Rehearsal
+from stepup.experiment.workers import Workers
 from stepup.models.recipe import Recipe
-from stepup.training.loop import Training
+from stepup.training.batches import steps_per_epoch
 
-PLAN_VERSION = 1
-PLAN = Kind("run plan", (".json",), marked(rb'"held_out"'))
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """A finished member, with its reduced embeddings of its fold's trials."""
-
-    job: plan.Job
-    member: Member
-    history: list[dict[str, float]]
-    held_out: np.ndarray
-    references: np.ndarray
-    probes: np.ndarray
+# A member is made again if the time turns out to allow this many times its steps.
+REPLACE_FACTOR = 2
+# A round may take up to this many times its usual steps, rather than leave too little time for another round.
+STRETCH = 2
 
 
 class Ensemble:
     def __init__(
-        self, dataset: Dataset, folder: Path, recipes: Sequence[Recipe], hardware: Hardware, seed: int
+        self,
+        dataset: Dataset,
+        folder: Path,
+        plan: Plan,
+        recipes: dict[str, Recipe],
+        origin: dict[str, Any],
+        started: float,
     ) -> None:
-        self.dataset, self.folder, self.hardware, self.seed = dataset, folder, hardware, seed
-        self.recipes = {recipe.name: recipe for recipe in recipes}
-        self.references, self.probes = dataset.competition()
-        self.groups = plan.held_out_people(dataset.training.people, seed)
-        self.trials = [validation_trials(dataset.training.of_people(group)) for group in self.groups]
-        self.plan_path = folder / "plan.json"
-        described = [describe_recipe(recipe) for recipe in recipes]
-        self.inputs = {"training data": content_key(dataset.training), "recipes": fingerprint(described), "seed": seed}
+        self.folder, self.plan, self.recipes, self.origin = folder, plan, recipes, origin
+        everyone, size = dataset.training, GallerySize.of(dataset.references)
+        self.competition = dataset.competition() if dataset.references else ()
+        self.training = [everyone.of_people(set(everyone.people) - set(fold)) for fold in plan.folds]
+        self.rehearsals = [Rehearsal(everyone.of_people(fold), size) for fold in plan.folds]
+        self.counted_from = started - plan.timing.seconds_used
+        self.fitted = {member.name: found for member in plan.members if (found := load_member(self._task(member)))}
 
-    def save_plan(self, jobs: Sequence[plan.Job], minutes: float) -> None:
-        content = {"format_version": PLAN_VERSION, "inputs": self.inputs, "minutes": minutes, "held_out": self.groups}
-        write_text(self.plan_path, json.dumps(content | {"jobs": list(map(asdict, jobs))}, indent=1), PLAN)
+    def _task(self, member: Member) -> Task:
+        data = self.training[member.fold], self.rehearsals[member.fold], self.competition
+        folder = self.folder / "members" / member.name
+        return Task(member, self.recipes[member.recipe], *data, folder, self.plan.threads, self.origin)
 
-    def saved_plan(self, minutes: float | None) -> tuple[list[plan.Job], float] | None:
-        remedy = "Choose another --output-dir, or remove this one"
-        if not self.plan_path.exists():
-            if any((self.folder / name).exists() for name in ("submission.zip", "report.html", "system.pt", "members")):
-                raise InputError("holds results that this run would replace", remedy, self.folder)
-            return None
-        try:
-            saved = json.loads(read_text(self.plan_path))
-            version, jobs = saved["format_version"], [plan.Job(**job) for job in saved["jobs"]]
-            changed = [name for name, value in self.inputs.items() if saved["inputs"][name] != value]
-            changed += ["minutes"] * (minutes not in (None, saved["minutes"]))
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError("is damaged", remedy, self.plan_path) from error
-        if version != PLAN_VERSION:
-            raise InputError(f"has format version {version}", "Upgrade stepup-gait", self.plan_path)
-        if changed:
-            raise InputError(f"holds a run with other {' and '.join(changed)}", remedy, self.folder)
-        return jobs, saved["minutes"]
+    def steps_for(self, recipe: str, epochs: int) -> list[int]:
+        """For each fold, the steps in that many passes over its training strides."""
+        return [epochs * steps_per_epoch(len(strides), self.recipes[recipe].batch_size) for strides in self.training]
 
-    def new_plan(self, deadline: float) -> list[plan.Job]:
-        training, recipes = self.dataset.training, list(self.recipes.values())
-        timings = []
-        for recipe in recipes:
-            with memory_advice(recipe.batch_size):
-                timings.append(plan.time_recipe(recipe, training, self.hardware))
-        validated = (plan.EPOCHS + 1) * len(self.trials[0].strides)
-        embedded = min(len(training) // 2, WHITENING_STRIDES) + len(self.references) + len(self.probes) + validated
-        left = deadline - time.monotonic()
-        return plan.plan_jobs(recipes, timings, len(self.groups), len(training), embedded, left, self.seed)
+    def save_plan(self) -> None:
+        self.plan.timing.seconds_used = time.monotonic() - self.counted_from
+        self.plan.save(self.folder / "plan.json")
 
-    def fit(self, job: plan.Job) -> Fitted:
-        """Train a member, or go on from its checkpoint, then embed with it."""
-        recipe, group, everyone = self.recipes[job.recipe], self.groups[job.fold], self.dataset.training
-        strides, history = everyone.of_people(set(everyone.people) - set(group)), []
-        if job.steps:
-            folder, recipe = self.folder / "members" / job.name, replace(recipe, epochs=plan.EPOCHS)
-            last = load_checkpoint(folder / "last.pt", recipe) if (folder / "last.pt").exists() else None
-            if last is None or last.step < job.steps:
-                held_out, per_epoch = everyone.of_people(group), job.steps // plan.EPOCHS
-                training = Training(recipe, strides, held_out, self.hardware, job.seed, steps_per_epoch=per_epoch)
-                if last:
-                    training.restore(last)
-                training.run(folder, quiet=True)
-                # The last weights, not the best: choosing an epoch would spend the held-out people.
-                last = load_checkpoint(folder / "last.pt", recipe)
-            model, history = last.model(), last.history
-        else:
-            model = recipe.build()
-        member = fit_member(recipe, model, strides, self.hardware)
-        parts = (self.trials[job.fold].strides, self.references, self.probes)
-        return Fitted(job, member, history, *(member.embed(part, self.hardware) for part in parts))
+    @property
+    def unfinished(self) -> list[Member]:
+        return [member for member in self.plan.members if member.name not in self.fitted]
 
-    def fit_all(self, jobs: list[plan.Job], minutes: float, deadline: float) -> list[Fitted]:
-        fitted, started = [], time.monotonic()
-        for index in range(len(jobs)):
-            note(f"Member {index + 1} of {len(jobs)}: {jobs[index].name}")
-            fitted.append(self.fit(jobs[index]))
-            # If the machine has slowed down, members not yet begun train less, and the saved plan says so.
-            rest, left = jobs[index + 1 :], deadline - time.monotonic() - plan.RESERVE / 3 * 60 * minutes
-            shorter = plan.revised(jobs, index + 1, time.monotonic() - started, left)
-            if shorter != rest and not any((self.folder / "members" / job.name).exists() for job in rest):
-                jobs[index + 1 :] = shorter
-                self.save_plan(jobs, minutes)
-        return fitted
+    def _replan(self, clock: Clock, adjustable: list[Member], fixed: list[Member]) -> list[Member]:
+        most = self.plan.timing.most_steps
+        open_ended = {name: STRETCH * steps for name, steps in most.items() if self.recipes[name].epochs is None}
+        revised = []
+        for member in clock.fitted_to_time(adjustable, fixed, most | open_ended):
+            if epochs := self.recipes[member.recipe].epochs:
+                member = replace(member, steps=min(member.steps, self.steps_for(member.recipe, epochs)[member.fold]))
+            elif member.steps == open_ended.get(member.recipe):
+                member = replace(member, steps=most[member.recipe])
+            revised.append(member)
+        return revised
 
-    def fold(self, index: int, fitted: Sequence[Fitted]) -> Fold:
-        scores = defaultdict(list)
-        for one in fitted:
-            if one.job.fold == index:
-                claims = self.trials[index].claims
-                scores[one.job.recipe].append(
-                    [one.member.scores(one.held_out, one.held_out, claims, backend) for backend in BACKENDS]
+    def _revise(self, clock: Clock, begun_before: set[str], fresh: Sequence[str]) -> None:
+        """Give the members that have not begun the steps that now fit. Those `fresh` that are far shorter join them."""
+        waiting = [member for member in self.unfinished if member not in clock.ends]
+        fixed = [member for member in waiting if member.name in begun_before]
+        adjustable = [member for member in waiting if member.name not in begun_before]
+        trained = [self.fitted[name].member for name in fresh if self.fitted[name].member.steps]
+        for short in sorted(trained, key=lambda member: member.trained_steps):
+            possible = self._replan(clock, [*adjustable, short], fixed)[-1].steps
+            # The fewest steps are planned even when there is no time for them.
+            if possible >= REPLACE_FACTOR * max(short.trained_steps, FEWEST_STEPS):
+                adjustable.append(short)
+                del self.fitted[short.name]
+        for member in self._replan(clock, adjustable, fixed):
+            self.plan.update(member)
+
+    def make_members(self, workers: Workers, clock: Clock | None) -> None:
+        """Make every member of the plan. A `clock` sets the steps of each just before it begins."""
+        finished_before, running = set(self.fitted), set()
+        begun_before = {member.name for member in self.unfinished if (self._task(member).folder / "last.pt").exists()}
+        while True:
+            if clock:
+                self._revise(
+                    clock, begun_before, [name for name in self.fitted if name not in finished_before | begun_before]
                 )
-        by_backend = {name: dict(zip(BACKENDS, np.mean(seeds, 0), strict=True)) for name, seeds in scores.items()}
-        return Fold(self.trials[index], by_backend)
+            self.save_plan()
+            if not self.unfinished:
+                return
+            waiting = [member for member in self.unfinished if member.name not in running]
+            if waiting and workers.free and (member := clock.next_member(waiting) if clock else waiting[0]):
+                others = [other for other in waiting if other is not member]
+                note(f"Making {member.name}" + (f": {member.trained_steps:,} steps" if member.steps else ""))
+                running.add(member.name)
+                task = self._task(member)
+                workers.start(replace(task, seconds=clock.start(member, others)) if clock else task)
+                continue
+            done = workers.next_finished()
+            running.remove(done.member.name)
+            self.fitted[done.member.name] = done
+            self.plan.update(done.member)
+            if clock:
+                clock.finish(done.member, done.pace)
+
+    def in_order(self) -> list[Fitted]:
+        """The finished members in the plan's order, however they were dealt."""
+        return [self.fitted[member.name] for member in self.plan.members]
+
+    def folds(self) -> list[Fold]:
+        folds = [Fold(rehearsal, {}) for rehearsal in self.rehearsals]
+        for one in self.in_order():
+            folds[one.member.fold].scores.setdefault(one.member.recipe, {})[one.member.round] = one.embedded.rehearsed
+        return folds

@@ -7,9 +7,9 @@ import numpy as np
 
 from eval import intervals, leaderboard_metrics
 from eval.support.files import fingerprint
-from stepup.experiment.backends import real_to_score
-from stepup.experiment.choice import Fold, choices_without
-from stepup.experiment.verifier import THRESHOLD
+from stepup.data.protocol import Trials
+from stepup.experiment.choice import Choice, Fold, choose, pick_for
+from stepup.experiment.scales import THRESHOLD
 from submissions import Validation
 
 FUSION = "fusion"
@@ -24,25 +24,20 @@ class Figures:
     intervals: dict[str, tuple[float, float]]
 
 
-def pooled(folds: Sequence[Fold], column: str) -> np.ndarray:
-    return np.concatenate([getattr(fold.trials, column) for fold in folds])
+def pooled(trials: Sequence[Trials], column: str) -> np.ndarray:
+    return np.concatenate([getattr(one, column) for one in trials])
 
 
-def held_out_margins(folds: Sequence[Fold], recipes: Sequence[str]) -> dict[str, np.ndarray]:
-    systems = {**{name: [name] for name in recipes}, FUSION: list(recipes)}
-    return {
-        name: np.concatenate(
-            [choice.margin_on(fold) for fold, choice in zip(folds, choices_without(folds, used), strict=True)]
-        )
-        for name, used in systems.items()
-    }
+def unseen_choices(folds: Sequence[Fold], tested: Fold) -> dict[str, Choice]:
+    """For each recipe alone and for their fusion, the choice that the other folds make."""
+    others = [fold for fold in folds if fold is not tested]
+    picks = {name: pick_for(others, name) for name in tested.scores}
+    return {name: choose(others, {name: pick}) for name, pick in picks.items()} | {FUSION: choose(others, picks)}
 
 
-def as_validation(folds: Sequence[Fold], margins: np.ndarray) -> Validation:
-    name = fingerprint([fold.trials.fingerprint for fold in folds])
-    return Validation(
-        pooled(folds, "labels"), real_to_score(margins), pooled(folds, "people"), pooled(folds, "claimed"), name
-    )
+def as_validation(trials: Sequence[Trials], scores: np.ndarray) -> Validation:
+    labels, people, claimed, keys = (pooled(trials, column) for column in ("labels", "people", "claimed", "keys"))
+    return Validation(labels, scores, people, claimed, fingerprint([one.fingerprint for one in trials]), keys)
 
 
 def figures(validation: Validation, chosen: np.ndarray | slice = slice(None)) -> Figures:

@@ -1,28 +1,44 @@
-"""`make_submissions`: one zip for each way of scoring a checkpoint's embeddings."""
+"""`make_submissions` and `infer`: from one model's embeddings to zips."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from eval import eer, fit_threshold
-from eval.support.console import note, warn
+from eval import eer, fit_threshold, threshold_at_fmr
+from eval.matching.backend import Backend, Scoring, cannot_be_judged
+from eval.support.console import warn
 from eval.support.errors import InputError
-from eval.support.files import PathLike
-from stepup.data.dataset import load_dataset
-from stepup.data.metadata import some
-from stepup.data.protocol import competition_claims, validation_trials
+from eval.support.files import PathLike, remove_own, require_writable
+from eval.support.origin import as_option, record_origin
+from stepup.data.dataset import Dataset, load_dataset
+from stepup.data.fingerprints import dataset_key
+from stepup.data.protocol import as_people, competition_claims
+from stepup.data.resemblance import require_resemblance
 from stepup.data.strides import Strides
-from stepup.experiment.backends import candidate_scores
-from stepup.hardware import find_hardware
-from stepup.models import RecipeLike
-from stepup.models.checkpoint import load_checkpoint, weights_key
-from stepup.models.embed import BATCH_SIZE, embed_blocks
-from stepup.models.prepared import prepare
-from submissions import Submission, Validation, claims_fingerprint, write_submission
+from stepup.experiment.choice import Fold, choose
+from stepup.experiment.embedded import Embedded, fit_backend
+from stepup.experiment.estimate import as_validation
+from stepup.experiment.rehearsal import GallerySize, Rehearsal
+from stepup.experiment.scales import THRESHOLD, cosine_to_score
+from stepup.experiment.scorer import Scorer, warn_of_blanks
+from stepup.experiment.sources import Source, from_checkpoint, from_file
+from stepup.experiment.system import System
+from stepup.hardware import Hardware, find_hardware
+from stepup.models.catalogue import RecipeLike, recipe_option
+from stepup.models.checkpoint import Checkpoint, load_checkpoint, tensor_file
+from stepup.models.embed import BATCH_SIZE
+from submissions import Submission, write_submission
+from submissions.provenance import submission_kind
+from submissions.scales import real_to_score
 
 TOP_K = (100, 200, 400)
+DIRECT = {"prototype": Scoring(), "nearest": Scoring(pool="max")}
+# People whom a model has trained on score too well to set a threshold. It is then kept where this FMR or more is met.
+LENIENT_FMR_PERCENT = 1
 
 
 @dataclass(frozen=True)
@@ -31,13 +47,114 @@ class Candidate:
     path: Path
     val_eer: float | None
     threshold: float
+    # Only for `best`: its way of scoring, and the percentage of claims among the enrolled people that it accepts.
+    scoring: str | None = None
+    enrolled_fmr: float | None = None
+
+
+class Maker:
+    """Scores one source's embeddings of a competition, in any way."""
+
+    def __init__(self, source: Source, dataset: Dataset, hardware: Hardware, origin: dict[str, Any]) -> None:
+        self.source, self.hardware, self.origin = source, hardware, origin
+        references, probes = dataset.competition()
+        self.claims, self.claimed = competition_claims(references, probes), probes.person
+        self.references, self.probes = source.embed(references), source.embed(probes)
+        warn_of_blanks([self.references], [self.probes])
+        self.rehearsal = None
+        if len(source.held_out.people) >= 2:
+            self.rehearsal = Rehearsal(source.held_out, GallerySize.of(references))
+            self.held_out = source.embed(self.rehearsal.trials.strides)
+
+    def _submission(self, scores: np.ndarray, threshold: float, held_out: np.ndarray | None, **more: Any) -> Submission:
+        validation = None
+        if self.rehearsal and held_out is not None and self.source.is_unseen:
+            validation = as_validation([self.rehearsal.trials], held_out)
+        provenance = self.origin | self.source.provenance | more
+        return Submission(scores, threshold, provenance, validation=validation, claimed=self.claimed)
+
+    def _lenient(self, threshold: float, labels: np.ndarray, scores: np.ndarray) -> float:
+        return (
+            threshold
+            if self.source.is_unseen
+            else min(threshold, threshold_at_fmr(labels, scores, LENIENT_FMR_PERCENT))
+        )
+
+    def published(
+        self, named: Mapping[str, Scoring], cohort: np.ndarray, threshold: float | None
+    ) -> dict[str, Submission]:
+        """The winner's ways of scoring: no whitening, and no adaptation."""
+        backend, scorings, device = Backend(None, cohort), list(named.values()), str(self.hardware.device)
+        found = backend.scores(self.references, self.probes, self.claims, scorings, device)
+        if self.rehearsal:
+            validated = backend.scores(self.held_out, self.held_out, self.rehearsal.trials.claims, scorings, device)
+        unjudged, made = cannot_be_judged(self.references, self.probes, self.claims), {}
+        for name, scoring in named.items():
+            to_score = real_to_score if scoring.top_k else cosine_to_score
+            held_out, chosen = to_score(validated[scoring]) if self.rehearsal else None, threshold
+            if chosen is None:
+                assert self.rehearsal and held_out is not None
+                chosen = self._lenient(fit_threshold(self.rehearsal.labels, held_out), self.rehearsal.labels, held_out)
+            scores = np.where(unjudged, 0.0, to_score(found[scoring]))
+            made[name] = self._submission(scores, chosen, held_out, scoring=name, cohort=len(cohort))
+        return made
+
+    def best(self, backend: Backend) -> tuple[Submission, Scorer]:
+        """As `run` would score a single member on a single fold."""
+        assert self.rehearsal
+        transformed = map(backend.transform, (self.held_out, self.references, self.probes))
+        embedded = Embedded.rehearse(backend, self.rehearsal, *transformed)
+        name = self.source.provenance.get("recipe", "embeddings")
+        fold = Fold(self.rehearsal, {name: {0: embedded.rehearsed}})
+        choice = choose([fold])
+        lowered = self._lenient(0.0, self.rehearsal.labels, choice.margins_on(fold))
+        choice = replace(choice, threshold=choice.threshold + lowered)
+        scorer = Scorer([name], [backend], choice).adapt([embedded.references], self.claims.enrolments)
+        scores = scorer.scores([embedded.references], [embedded.probes], self.claims)
+        recorded = {"scoring": str(choice.picks[name].scoring), "enrolled_fmr": scorer.enrolled_fmr}
+        return self._submission(scores, THRESHOLD, real_to_score(choice.margins_on(fold)), **recorded), scorer
+
+
+def _write(name: str, path: Path, made: Submission) -> Candidate:
+    write_submission(path, made)
+    val_eer = eer(made.validation.labels, made.validation.scores) if made.validation else None
+    about_best = (made.provenance["scoring"], made.provenance["enrolled_fmr"]) if name == "best" else ()
+    return Candidate(name, path, val_eer, made.threshold, *about_best)
+
+
+def _require_sound(threshold: float | None, batch_size: int) -> None:
+    if batch_size < 1:
+        raise InputError(f"--batch-size is {batch_size}, which is out of range", "Give 1 or more")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"the threshold {threshold} is outside [0, 1]", "Give one on the scores' scale, or none")
+
+
+def _load(checkpoint: PathLike, recipe: RecipeLike | None, sample_size: Sequence[int] | None) -> Checkpoint:
+    saved = load_checkpoint(checkpoint, recipe)
+    if sample_size is not None and tuple(sample_size) != saved.recipe.view.size:
+        cause = f"was trained at the sample size {as_option(saved.recipe.view.size)}, not {as_option(sample_size)}"
+        raise InputError(cause, "Leave out --sample-size, which the checkpoint knows", checkpoint)
+    return saved
+
+
+def _lacks_people(model: PathLike, dataset_root: PathLike) -> InputError:
+    cause = f"lacks the people that {model} was trained and validated on"
+    return InputError(cause, "Use the data set that trained it, or name others with --val-people", dataset_root)
+
+
+def _rows_of(wanted: Strides, among: Strides) -> np.ndarray | None:
+    """Where the `wanted` strides are `among` others in the same order, if they all are."""
+    rows = np.flatnonzero(np.isin(among.feet @ [2**32, 1], wanted.feet @ [2**32, 1]))
+    return rows if len(rows) == len(wanted) else None
 
 
 def make_submissions(
     dataset_root: PathLike,
-    checkpoint: PathLike,
-    output_dir: PathLike,
+    checkpoint: PathLike | None = None,
+    output_dir: PathLike | None = None,
     *,
+    embeddings: PathLike | None = None,
+    val_people: str | Sequence[int] | None = None,
     top_k: Sequence[int] = TOP_K,
     cohort_size: int | None = None,
     threshold: float | None = None,
@@ -46,57 +163,129 @@ def make_submissions(
     device: str = "auto",
     float32: bool = False,
     recipe: RecipeLike | None = None,
+    sample_size: Sequence[int] | None = None,
+    seed: int = 0,
+    compare: bool = True,
 ) -> list[Candidate]:
-    """Write the zips, each with a threshold fitted on the validation people. Returns them best first."""
-    top_k = sorted(set(top_k))
-    if not top_k or top_k[0] < 2 or batch_size < 1 or (cohort_size is not None and cohort_size < 2):
-        raise InputError("a size is out of range", "Use a --top-k and --cohort-size from 2, and a --batch-size from 1")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"the threshold {threshold} is outside [0, 1]", "Give one on the scores' scale, or none")
-    saved, dataset = load_checkpoint(checkpoint, recipe), load_dataset(dataset_root)
-    references, probes = dataset.competition()
-    if seen := sorted(set(references.people) & {*saved.training_people, *saved.validation_people}):
-        cause = f"was trained or validated on people {some(seen)}, who are enrolled in {dataset_root}"
-        raise InputError(cause, "Train on this data set's own training folder", checkpoint)
-    cohort = dataset.training.of_people(saved.training_people).sample(cohort_size)
-    held_out = dataset.training.of_people(saved.validation_people)
-    if len(cohort) < 2 or (len(held_out.people) < 2 and threshold is None):
-        cause = f"lacks the people that {checkpoint} was trained and validated on"
-        raise InputError(cause, "Use the data set that trained it", dataset_root)
-    trials = validation_trials(held_out) if len(held_out.people) >= 2 else None
-    hardware, model = find_hardware(device, float32), saved.model()
+    """Score a `checkpoint`, or a file of `embeddings`, into `best.zip` and one zip for each of the winner's methods.
+
+    Args:
+        val_people: Training people whom the model never saw. They set the thresholds. A checkpoint knows its own.
+        top_k: The sizes of the neighbourhood for the winner's S-norm.
+        cohort_size: How many training strides, drawn by `seed`, form its cohort. None or 0: all.
+        threshold: Used in place of a fitted one, in every zip but `best.zip`.
+        compare: Refuse references and probes that seem mirrored, upside down or faulty beside the training data.
+
+    Returns:
+        The zips, lowest validation EER first. Earlier zips of this command in `output_dir` are removed.
+
+    Raises:
+        InputError: An input is wrong, the model has seen an enrolled person, or another file would be replaced.
+    """
+    model = checkpoint or embeddings
+    if not model or (checkpoint and embeddings) or output_dir is None:
+        raise InputError("one model and one folder are needed", "Give --checkpoint or --embeddings, and --output-dir")
+    top_k, folder = sorted(set(top_k)), Path(output_dir)
+    if not top_k or top_k[0] < 2 or (cohort_size or 2) < 2:
+        raise InputError("a size is out of range", "Use a --top-k and a --cohort-size from 2")
+    _require_sound(threshold, batch_size)
+    named = DIRECT | {f"snorm_top{k}_{pool}": Scoring(None, k, pool) for k in top_k for pool in ("mean", "max")}
+    kind, system_path = submission_kind("make-submissions"), folder / "best-system.pt"
+    for name in ("best", *named):
+        require_writable(folder / f"{name}.zip", kind)
+    require_writable(system_path, tensor_file("system"))
+
+    saved = _load(checkpoint, recipe, sample_size) if checkpoint else None
+    dataset, hardware, people = load_dataset(dataset_root), find_hardware(device, float32), as_people(val_people)
+    if saved:
+        source = from_checkpoint(saved, model, dataset, hardware, people, batch_size, num_workers)
+        if compare:
+            require_resemblance(dataset)
+    else:
+        source = from_file(Path(model), dataset, people)
+    cohort = source.training.sample(cohort_size or None, seed)
+    if len(cohort) < 2 or (len(source.held_out.people) < 2 and threshold is None):
+        raise _lacks_people(model, dataset_root)
     if top_k[-1] > len(cohort):
         warn(f"The cohort has {len(cohort)} strides, so any higher --top-k uses them all.")
-    prepare([cohort, references, probes, *([trials.strides] if trials else [])], [saved.recipe.view], num_workers)
-
-    def embedded(name: str, strides: Strides) -> np.ndarray:
-        if hardware.leads:
-            note(f"{name}: {len(strides):,} strides")
-        return np.concatenate(list(embed_blocks(model, saved.recipe.view, strides, hardware, batch_size)))
-
-    of_cohort, of_references = embedded("Cohort", cohort), embedded("References", references)
-    of_probes = embedded("Probes", probes)
-    of_trials = embedded("Validation", trials.strides) if trials else of_probes[:0]
-    if not hardware.leads:
-        return []
-    claims = competition_claims(references, probes)
-    scored = candidate_scores(of_references, of_probes, claims, of_cohort, top_k, hardware.device)
-    validated = (
-        candidate_scores(of_trials, of_trials, trials.claims, of_cohort, top_k, hardware.device) if trials else {}
+    options: dict[str, Any] = {
+        "dataset_root": dataset.root.resolve(),
+        "checkpoint" if saved else "embeddings": Path(model),
+    }
+    options |= {"recipe": recipe and recipe_option(recipe), "val_people": as_option(people), "top_k": top_k}
+    options |= {"cohort_size": cohort_size, "seed": seed, "threshold": threshold, "float32": float32}
+    origin = record_origin(
+        "make-submissions", options, dataset_key(dataset) if saved else source.provenance["embeddings"]
     )
+    maker, of_cohort = Maker(source, dataset, hardware, origin), source.embed(cohort)
 
-    candidates = []
-    provenance = {"recipe": saved.recipe.name, "weights": weights_key(saved.weights), "cohort": len(cohort)}
-    for name, scores in scored.items():
-        validation, val_eer, chosen = None, None, threshold
-        if trials:
-            validation = Validation(trials.labels, validated[name], trials.people, trials.claimed, trials.fingerprint)
-            val_eer = eer(trials.labels, validated[name])
-        if chosen is None:
-            assert validation is not None
-            chosen = fit_threshold(validation.labels, validation.scores)
-        candidate = Candidate(name, Path(output_dir) / f"{name}.zip", val_eer, chosen)
-        made = Submission(scores, chosen, provenance | {"scoring": name}, claims_fingerprint(probes.person), validation)
-        write_submission(candidate.path, made)
-        candidates.append(candidate)
-    return sorted(candidates, key=lambda candidate: candidate.val_eer or 0)
+    def embed_once(strides: Strides) -> np.ndarray:
+        return source.embed(strides) if (rows := _rows_of(strides, cohort)) is None else of_cohort[rows]
+
+    backend = fit_backend(source.training, embed_once, source.parts)
+    if not hardware.is_main_process:
+        return []
+    made, system = maker.published(named, of_cohort, threshold), None
+    if maker.rehearsal:
+        best, scorer = maker.best(backend)
+        made, system = {"best": best} | made, source.network and System([source.network], scorer, hardware, origin)
+    # Another model's zips must not be taken for this one's. Zips that the user has renamed are kept.
+    earlier = [path for path in folder.glob("*.zip") if re.fullmatch(r"best|snorm_top\d+_(mean|max)", path.stem)]
+    remove_own((path for path in earlier if path.stem not in made), kind)
+    if system:
+        system.save(system_path)
+    else:
+        remove_own([system_path], tensor_file("system"))
+    candidates = [_write(name, folder / f"{name}.zip", one) for name, one in made.items()]
+    return sorted(candidates, key=lambda candidate: round(candidate.val_eer or 0, 9))
+
+
+def infer(
+    dataset_root: PathLike,
+    checkpoint: PathLike,
+    output: PathLike,
+    *,
+    scoring: str = "prototype",
+    threshold: float | None = None,
+    val_people: str | Sequence[int] | None = None,
+    batch_size: int = BATCH_SIZE,
+    num_workers: int | None = None,
+    device: str = "auto",
+    float32: bool = False,
+    recipe: RecipeLike | None = None,
+    sample_size: Sequence[int] | None = None,
+    compare: bool = True,
+) -> Candidate | None:
+    """Write one zip, scored by "prototype" or "nearest". Only the main process of torchrun returns it.
+
+    With a `threshold`, only the references and probes are embedded. Other arguments are as for `make_submissions`.
+    """
+    if scoring not in DIRECT:
+        raise InputError(f"there is no scoring '{scoring}'", "Use prototype or nearest, or 'stepup make-submissions'")
+    _require_sound(threshold, batch_size)
+    require_writable(output, submission_kind("infer"))
+    saved, dataset, hardware = (
+        _load(checkpoint, recipe, sample_size),
+        load_dataset(dataset_root),
+        find_hardware(device, float32),
+    )
+    people = as_people(val_people)
+    source = from_checkpoint(saved, checkpoint, dataset, hardware, people, batch_size, num_workers, threshold is None)
+    if len(source.held_out.people) < 2 and threshold is None:
+        raise _lacks_people(checkpoint, dataset_root)
+    if compare:
+        require_resemblance(dataset)
+    options: dict[str, Any] = {
+        "dataset_root": dataset.root.resolve(),
+        "checkpoint": Path(checkpoint),
+        "scoring": scoring,
+    }
+    options |= {"recipe": recipe and recipe_option(recipe), "val_people": as_option(people), "threshold": threshold}
+    maker = Maker(
+        source, dataset, hardware, record_origin("infer", options | {"float32": float32}, dataset_key(dataset))
+    )
+    if not hardware.is_main_process:
+        return None
+    return _write(
+        scoring, Path(output), maker.published({scoring: DIRECT[scoring]}, maker.probes[:0], threshold)[scoring]
+    )

@@ -1,71 +1,160 @@
-"""One member of a system: a model, and the back ends that can turn its embeddings into scores."""
+"""Making one member of a run: train it, fit its back end, and embed all that will be scored."""
 
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor
 
-from stepup.data.protocol import Claims
+from eval.support.errors import InputError
+from eval.support.files import fingerprint, remove_own
 from stepup.data.strides import Strides
-from stepup.experiment.backends import cohort_statistics, prototype_cosines, prototypes, s_norm, unit
-from stepup.experiment.whitening import Whitening, fit_whitening
+from stepup.experiment.embedded import Embedded, fit_backend
+from stepup.experiment.plan import Member
+from stepup.experiment.rehearsal import SCORINGS, Rehearsal
+from stepup.experiment.system import Network, backend_tensors, restore_backend
 from stepup.hardware import Hardware
-from stepup.models.embed import embed_blocks
-from stepup.models.recipe import Recipe, StrideModel, sample_output
+from stepup.models.checkpoint import Checkpoint, load_checkpoint, load_tensors, save_tensors, tensor_file, weights_key
+from stepup.models.embed import embed_strides
+from stepup.models.recipe import Recipe, sample_output
+from stepup.training.loop import Training
 
-WHITENING_STRIDES = 6000
-COHORT_STRIDES = 1000
-COHORT_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Backend:
-    # None: no whitening.
-    shrinkage: float | None
-    s_norm: bool
-
-    def __str__(self) -> str:
-        whitening = "cosine" if self.shrinkage is None else f"whitening (shrinkage {self.shrinkage:g})"
-        return f"{whitening}, S-norm" if self.s_norm else whitening
-
-
-BACKENDS = tuple(Backend(shrinkage, norm) for shrinkage in (None, 1.0, 0.1, 0.01, 0.001) for norm in (False, True))
+EMBEDDINGS = "member's embeddings"
+ARRAYS = ("held_out", "references", "probes")
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class Task:
+    """All that making a member needs, so that any process can do it."""
+
+    member: Member
     recipe: Recipe
-    model: StrideModel
-    whitening: Whitening
-    # Embeddings of some training strides, after `reduce`.
-    cohort: np.ndarray
-
-    def reduce(self, embeddings: np.ndarray) -> np.ndarray:
-        """All that any back end needs, in few numbers."""
-        return self.whitening.project(embeddings)
-
-    def embed(self, strides: Strides, hardware: Hardware) -> np.ndarray:
-        blocks = embed_blocks(self.model, self.recipe.view, strides, hardware, saved=self.model.heavy)
-        return np.concatenate([self.reduce(block) for block in blocks])
-
-    def vectors(self, reduced: np.ndarray, backend: Backend) -> np.ndarray:
-        if backend.shrinkage is None:
-            return unit(unit(reduced).reshape(len(reduced), -1))
-        return self.whitening.scale(reduced, backend.shrinkage)
-
-    def scores(self, references: np.ndarray, probes: np.ndarray, claims: Claims, backend: Backend) -> np.ndarray:
-        references, probes = self.vectors(references, backend), self.vectors(probes, backend)
-        cosines = prototype_cosines(references, probes, claims)
-        if not backend.s_norm:
-            return cosines
-        cohort, top_k = self.vectors(self.cohort, backend), [max(2, round(COHORT_SHARE * len(self.cohort)))]
-        of_probes = cohort_statistics(probes, cohort, top_k)[0]
-        of_enrolments = cohort_statistics(prototypes(references, claims).astype(np.float32), cohort, top_k)[0]
-        return s_norm(cosines, of_probes[claims.probe], of_enrolments[claims.target])
+    # Everyone outside the member's fold.
+    training: Strides
+    rehearsal: Rehearsal
+    # The references and the probes, or nothing.
+    competition: tuple[Strides, ...]
+    folder: Path
+    threads: int
+    origin: dict[str, Any]
+    # Training stops after this long.
+    seconds: float = math.inf
 
 
-def fit_member(recipe: Recipe, model: StrideModel, training: Strides, hardware: Hardware) -> Member:
-    strides = training[training.independent].sample(WHITENING_STRIDES)
-    embeddings = np.concatenate(list(embed_blocks(model, recipe.view, strides, hardware, saved=model.heavy)))
-    whitening = fit_whitening(embeddings, strides.person, parts=sample_output(model, recipe.view).shape[1])
-    cohort = np.random.default_rng(0).permutation(len(embeddings))[:COHORT_STRIDES]
-    return Member(recipe, model, whitening, whitening.project(embeddings[cohort]))
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A finished member."""
+
+    member: Member
+    weights: dict[str, Tensor]
+    history: list[dict[str, float]]
+    embedded: Embedded
+    # The seconds for one step and for all else, if it has just been made from the start.
+    pace: tuple[float, float] | None = None
+
+
+def _saved_checkpoint(task: Task) -> Checkpoint | None:
+    if not (path := task.folder / "last.pt").exists():
+        return None
+    last, member = load_checkpoint(path, task.recipe), task.member
+    if last.training_people != task.training.people:
+        cause = f"was not trained on exactly the people outside fold {member.fold + 1} of the plan"
+        raise InputError(cause, "Remove its folder, so that it is trained again", path)
+    # A checkpoint of another schedule is that of a short trial, which the plan has replaced.
+    planned = (last.resume or {}).get("steps", member.steps)
+    return last if (planned, last.seed) == (member.steps, member.seed) and last.step <= member.trained_steps else None
+
+
+def _embeddings_key(task: Task, network: Network) -> str:
+    answer = sample_output(network.model, task.recipe.view).round(decimals=3).tolist()
+    model = weights_key(network.model.state_dict()), answer, task.recipe.view.key
+    people = task.training.people, task.rehearsal.trials.fingerprint, vars(task.rehearsal.size)
+    return fingerprint(model, people, task.origin["data"], task.origin["versions"]["stepup-gait"])
+
+
+def _saved_embeddings(task: Task, network: Network) -> Embedded | None:
+    with suppress(InputError):
+        saved = load_tensors(task.folder / "embeddings.pt", EMBEDDINGS)
+        if saved["key"] == _embeddings_key(task, network):
+            rehearsed = dict(zip(SCORINGS, saved["rehearsed"].numpy(), strict=True))
+            arrays = {name: saved[name].numpy() for name in ARRAYS}
+            return Embedded(restore_backend(saved), **arrays, rehearsed=rehearsed)
+    return None
+
+
+def _embed(task: Task, network: Network, hardware: Hardware) -> Embedded:
+    recipe, model = network
+    backend = fit_backend(
+        task.training,
+        lambda strides: embed_strides(model, recipe.view, strides, hardware, saved=model.large_activations),
+        parts=sample_output(model, recipe.view).shape[1],
+    )
+    scored = (network.transformed(one, backend, hardware) for one in (task.rehearsal.trials.strides, *task.competition))
+    embedded = Embedded.rehearse(backend, task.rehearsal, *scored)
+    arrays = {name: getattr(embedded, name) for name in ARRAYS} | {
+        "rehearsed": np.stack([*embedded.rehearsed.values()])
+    }
+    content = {name: torch.from_numpy(array) for name, array in arrays.items()} | backend_tensors(backend)
+    save_tensors(task.folder / "embeddings.pt", EMBEDDINGS, content | {"key": _embeddings_key(task, network)})
+    return embedded
+
+
+def load_member(task: Task) -> Fitted | None:
+    """The member as it was saved, or None if some of its work is still to be done."""
+    last = _saved_checkpoint(task) if task.member.steps else None
+    if task.member.steps and not (last and last.history and last.history[-1]["step"] == task.member.trained_steps):
+        return None
+    model = last.model() if last else task.recipe.build(task.member.seed)
+    embedded = _saved_embeddings(task, Network(task.recipe, model))
+    return Fitted(task.member, model.state_dict(), last.history if last else [], embedded) if embedded else None
+
+
+@contextmanager
+def limited_threads(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with threadpool_limits(threads, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _load_libraries() -> None:
+    """Their loading must not count towards a member's pace, and the limit on threads must reach them."""
+    import sklearn.decomposition  # noqa: F401
+
+    torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports much more of torch.
+
+
+def make_member(task: Task, hardware: Hardware) -> Fitted:
+    """Train a member, or go on from its checkpoint, and then embed with it."""
+    _load_libraries()
+    member, started = task.member, time.monotonic()
+    history, step_seconds, steps_taken, last = [], 0.0, 0, None
+    with limited_threads(task.threads):
+        if member.steps:
+            held_out = task.rehearsal.trials.strides
+            training = Training(task.recipe, task.training, held_out, hardware, member.seed, task.origin, member.steps)
+            if last := _saved_checkpoint(task):
+                training.restore(last)
+            else:
+                remove_own(task.folder.glob("*.pt"), tensor_file("checkpoint"))
+            done = training.run(task.folder, member.stopped_at, task.seconds, quiet=True)
+            member = replace(member, stopped_at=done.step if done.step < member.steps else None)
+            # The last weights, not the best: choosing a step would spend the held-out people.
+            model, history, steps_taken = training.learner.model, done.history, done.step
+            step_seconds = training.timed_seconds / max(1, training.timed_steps)
+            del training  # Frees the data on the device.
+        else:
+            model = task.recipe.build(member.seed)
+        embedded = _embed(task, Network(task.recipe, model), hardware)
+    pace = step_seconds, max(0.0, time.monotonic() - started - steps_taken * step_seconds)
+    return Fitted(member, model.cpu().state_dict(), history, embedded, None if last else pace)

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stepup.data.protocol import Claims
-from stepup.experiment.backends import by_enrolment
+from eval.matching.claims import Claims
 
 # A probe joins the references when it passes the threshold by this many spreads of the scores.
 CONFIDENT_MARGIN = 0.5
@@ -21,7 +20,7 @@ def _refined(score: Scorer, claims: Claims, margins: np.ndarray) -> np.ndarray:
     half = claims.probe % 2
     enrolments = [
         np.concatenate([rows, claims.probe[chosen[(margins[chosen] > CONFIDENT_MARGIN) & (half[chosen] != scored)]]])
-        for rows, chosen in zip(claims.enrolments, by_enrolment(claims), strict=True)
+        for rows, chosen in zip(claims.enrolments, claims.by_enrolment, strict=True)
         for scored in (0, 1)
     ]
     return score(Claims(enrolments, claims.probe, 2 * claims.target + half))

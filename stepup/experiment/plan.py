@@ -1,139 +1,147 @@
-"""Which members to train and for how long, given the people, the device and the minutes."""
+"""A run's plan: the people of each fold, and each member's recipe, seed and steps. It alone decides the result."""
 
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
 
-from eval import subject_folds
+from eval import require_disjoint
 from eval.support.errors import InputError
-from stepup.data.strides import Strides
-from stepup.hardware import Hardware
-from stepup.models.prepared import Prepared
-from stepup.models.recipe import Recipe, as_input
-from stepup.training.augment import augment
-from stepup.training.batches import Loader, fits
-from stepup.training.learner import Learner
+from eval.support.files import write_text
+from eval.support.kinds import Kind, marked
+from eval.support.tables import read_text
+from stepup.data.protocol import split_people
+from stepup.models.description import Description
 
+FORMAT, VERSION = "stepup-gait plan", 2
+PLAN = Kind("run plan", (".json",), marked(rb'\A\{\s*"format(": "stepup-gait plan"|_version": 1,\s*"inputs")'))
 FOLDS = 4
+# Unless the number of folds is given. More held-out people would leave fewer to train on.
 MOST_PEOPLE_IN_A_FOLD = 15
-# Points on a member's training curve.
-EPOCHS = 5
-# Past either of these a member mostly learns its training people's shoes, so time is better spent on another seed.
-MOST_PASSES = 40
-MOST_STEPS = 20_000
-MOST_SEEDS = 3
-# Shares of the training time; a recipe not named here gets 1.
-TIME_SHARES = {"compact": 2.0}
-# The plan leaves this share of the minutes free, since timings are only estimates.
-RESERVE = 0.12
-# Fitting a member's back ends, and choosing among them, beside embedding.
-SECONDS_PER_MEMBER = 0.7
 
 
 @dataclass(frozen=True)
-class Job:
+class Member:
+    """One model, trained on everyone outside its fold. A round is one member of a recipe in each fold."""
+
     recipe: str
     fold: int
     seed: int
     # Zero for a model with nothing to train.
     steps: int
-    training_seconds: float
-    other_seconds: float
+    round: int = 0
+    # The step at which time ran out, if it did. The schedule of the learning rate still follows `steps`.
+    stopped_at: int | None = None
 
     @property
     def name(self) -> str:
         return f"{self.recipe}-fold{self.fold + 1}-seed{self.seed}"
 
     @property
-    def seconds(self) -> float:
-        return self.training_seconds + self.other_seconds
+    def trained_steps(self) -> int:
+        return self.stopped_at or self.steps
 
 
-def held_out_people(people: list[int], seed: int) -> list[list[int]]:
-    """Disjoint groups; each fold's members train on everyone outside its group."""
+@dataclass
+class Timing:
+    """What the clock remembers between two starts of a run. It has no effect on the members that are listed."""
+
+    minutes: float | None = None
+    seconds_used: float = 0.0
+    # For each recipe: the most steps for its latest round, and the seconds for one step and for the rest of a member.
+    most_steps: dict[str, int] = field(default_factory=dict)
+    pace: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # Why no more members are added, or None while there may be more.
+    ended: str | None = None
+
+
+@dataclass
+class Plan:
+    # The fingerprint of the training data.
+    data: str
+    seed: int
+    folds: list[list[int]]
+    # Of each member. Their number changes the rounding, so it is part of the plan.
+    threads: int
+    recipes: dict[str, Description] = field(default_factory=dict)
+    members: list[Member] = field(default_factory=list)
+    timing: Timing = field(default_factory=Timing)
+    # One record per start that changed the plan: the command, its settings and the package versions.
+    origins: list[dict[str, Any]] = field(default_factory=list)
+
+    def latest_round(self, recipe: str) -> int:
+        """-1 if the recipe has no member yet."""
+        return max((member.round for member in self.members if member.recipe == recipe), default=-1)
+
+    def add_round(self, recipe: str, steps: Iterable[int]) -> None:
+        """`steps` has one number per fold."""
+        number = self.latest_round(recipe) + 1
+        for fold, count in enumerate(steps):
+            self.members.append(Member(recipe, fold, self.seed + fold + len(self.folds) * number, count, number))
+
+    def update(self, member: Member) -> None:
+        self.members = [member if old.name == member.name else old for old in self.members]
+
+    def save(self, path: Path) -> None:
+        write_text(path, json.dumps({"format": FORMAT, "format_version": VERSION, **asdict(self)}, indent=1), PLAN)
+
+
+def deal_folds(people: list[int], seed: int, count: int | None = None) -> list[list[int]]:
+    """Disjoint groups of people. With a `count`, everyone is in one.
+
+    The people on whom `train` validates come first, so that its zips and a run's can be fused on the same claims.
+    """
     if len(people) < 4:
         raise InputError(f"there are {len(people)} training people", "At least four are needed: add people")
-    folds = subject_folds(people, min(FOLDS, len(people) // 2), seed)
-    rng = np.random.default_rng(seed)
-    return [sorted(people[row] for row in rng.permutation(rows)[:MOST_PEOPLE_IN_A_FOLD]) for _, rows in folds]
+    if count is not None and not 2 <= count <= len(people) // 2:
+        raise InputError(
+            f"{len(people)} people cannot make {count} folds", f"Give --folds from 2 to {len(people) // 2}"
+        )
+    others, first = split_people(people)
+    order = first + np.random.default_rng(seed).permutation(others).tolist()
+    groups = np.array_split(order, count or min(FOLDS, len(people) // 2))
+    return [sorted(group[: None if count else MOST_PEOPLE_IN_A_FOLD].tolist()) for group in groups]
 
 
-def closing_seconds(held_out_claims: int) -> float:
-    """Time to keep for the choices, the estimate and the report, which grow with the held-out claims."""
-    return 2 + 1e-4 * held_out_claims
+def read_plan_file(path: Path) -> dict[str, Any]:
+    remedy = "Give the plan.json of a run, or choose another --output-dir"
+    try:
+        content = json.loads(read_text(path))
+        version = content["format_version"]
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError("is damaged, or is not a run's plan", remedy, path) from error
+    if version not in range(1, VERSION + 1):
+        raise InputError(f"has format version {version}", "Upgrade stepup-gait", path)
+    return content
 
 
-def time_recipe(recipe: Recipe, strides: Strides, hardware: Hardware) -> tuple[float, float]:
-    """Seconds for a training step, and for embedding one stride."""
-    size = 8 if recipe.model.heavy and hardware.device.type == "cpu" else recipe.batch_size
-    rows = np.arange(size) % len(strides)
-    loader = Loader(Prepared(strides.sample(size), recipe.view), hardware, fits(strides, recipe.view, hardware))
-    people = torch.arange(size, device=hardware.device) % (size // 2)
-    learner = Learner(recipe, 0, hardware) if recipe.epochs else None
-    model = learner.model if learner else recipe.build().to(hardware.device)
-    timings = []
-    for _ in range(3 if recipe.model.heavy else 9):
-        started = time.perf_counter()
-        batch = loader(rows)
-        if learner:
-            learner.step(augment(batch, recipe.augment, 0, people, slice(None)), people, recipe.lr).item()
-        stepped = time.perf_counter()
-        with torch.no_grad():
-            model.eval()(as_input(loader(rows))).sum().item()
-        timings.append([(stepped - started) * recipe.batch_size / size, (time.perf_counter() - stepped) / size])
-    step, embedding = np.median(timings[1:], axis=0).tolist()
-    return step if learner else 0.0, embedding
+def require_consistent(plan: Plan, people: list[int]) -> None:
+    """Raises ValueError or TypeError for a plan that was edited into one that cannot be carried out fairly."""
+    for place, fold in enumerate(plan.folds):
+        require_disjoint(fold, [person for earlier in plan.folds[:place] for person in earlier], "people")
+        if len(set(fold)) < 2 or not set(fold) < set(people):
+            raise ValueError(f"fold {place + 1} needs at least two of the training people, and not all")
+    numbers = [plan.seed, plan.threads - 1, len(plan.folds) - 2]
+    rounds: dict[tuple[str, int], list[int]] = {}
+    for member in plan.members:
+        rounds.setdefault((member.recipe, member.round), []).append(member.fold)
+        numbers += [member.seed, member.round, member.trained_steps, member.steps - member.trained_steps]
+    if not all(isinstance(number, int) and number >= 0 for number in numbers):
+        raise ValueError("a seed, a number of steps, the threads or the number of folds is out of range")
+    if any(sorted(folds) != list(range(len(plan.folds))) for folds in rounds.values()):
+        raise ValueError("each round of a recipe needs one member in each fold")
+    if len({member.name for member in plan.members}) < len(plan.members):
+        raise ValueError("two members of a recipe and a fold have the same seed")
+    if not rounds or {recipe for recipe, _ in rounds} != set(plan.recipes):
+        raise ValueError("its members and its recipes do not agree")
 
 
-def _with_steps(job: Job, steps: float) -> Job:
-    whole = EPOCHS * max(1, int(steps / EPOCHS))
-    return replace(job, steps=whole, training_seconds=job.training_seconds * whole / job.steps)
-
-
-def fit_to_time(jobs: Sequence[Job], seconds: float) -> list[Job]:
-    """Shorten the training of all jobs alike, if they would overrun."""
-    training = sum(job.training_seconds for job in jobs)
-    available = seconds - sum(job.other_seconds for job in jobs)
-    if available >= training:
-        return list(jobs)
-    return [_with_steps(job, job.steps * available / training) if job.steps else job for job in jobs]
-
-
-def revised(jobs: Sequence[Job], done: int, elapsed: float, left: float) -> list[Job]:
-    """The jobs after the first `done`, shortened if the machine has proved slower than planned."""
-    planned, whole = sum(job.seconds for job in jobs[:done]), sum(job.seconds for job in jobs)
-    # The first seconds say little about the rest, so the plan's own pace counts as if it had been seen too.
-    slowness = max(1.0, (elapsed + whole / 20) / (planned + whole / 20))
-    return fit_to_time(jobs[done:], left / slowness)
-
-
-def plan_jobs(
-    recipes: Sequence[Recipe],
-    timings: Sequence[tuple[float, float]],
-    folds: int,
-    training_strides: int,
-    embedded_strides: int,
-    seconds: float,
-    seed: int,
-) -> list[Job]:
-    others = [SECONDS_PER_MEMBER + embedding * embedded_strides for _, embedding in timings]
-    shares = [TIME_SHARES.get(recipe.name, 1.0) if recipe.epochs else 0.0 for recipe in recipes]
-    spare = max(0.0, seconds * (1 - RESERVE) / folds - sum(others))
-    jobs = []
-    for recipe, (step, _), other, share in zip(recipes, timings, others, shares, strict=True):
-        if not share:
-            jobs += [Job(recipe.name, fold, seed, 0, 0.0, other) for fold in range(folds)]
-            continue
-        allowed = spare * share / sum(shares) + other
-        most = min(MOST_STEPS, MOST_PASSES * training_strides / recipe.batch_size)
-        seeds = int(np.clip(allowed // (most * step + other), 1, MOST_SEEDS))
-        steps = min(most, (allowed / seeds - other) / step)
-        jobs += [
-            _with_steps(Job(recipe.name, fold, seed + fold + folds * turn, 1, step, other), steps)
-            for fold in range(folds)
-            for turn in range(seeds)
-        ]
-    return sorted(jobs, key=lambda job: job.fold)
+def restore_plan(content: dict[str, Any]) -> Plan:
+    saved = {name: value for name, value in content.items() if not name.startswith("format")}
+    members = [Member(**member) for member in content["members"]]
+    return replace(Plan(**saved), members=members, timing=Timing(**content.get("timing", {})))

@@ -1,90 +1,125 @@
-"""`run`: from a data set to the best submission that the minutes allow."""
+"""`run`: from a data set to the best submission that the minutes, the steps or a plan allow."""
 
 import math
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from eval import fit_threshold
-from eval.support.console import note, warn
+from eval.report import page_kind
+from eval.support.console import note
 from eval.support.errors import InputError
-from eval.support.files import PathLike
+from eval.support.files import PathLike, require_writable
+from eval.support.origin import record_origin
 from stepup.data.check import load_checked
-from stepup.data.protocol import Claims, competition_claims
-from stepup.experiment import plan
-from stepup.experiment.backends import real_to_score
-from stepup.experiment.choice import Choice, Fold, choices_without, choose
-from stepup.experiment.ensemble import Ensemble, Fitted
-from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, held_out_margins
-from stepup.experiment.other_probes import margins_from_batch
-from stepup.experiment.report import write_report
-from stepup.experiment.verifier import THRESHOLD, System
+from stepup.data.dataset import Dataset
+from stepup.data.fingerprints import dataset_key, strides_key
+from stepup.data.protocol import competition_claims
+from stepup.data.resemblance import require_resemblance
+from stepup.experiment.ensemble import Ensemble
+from stepup.experiment.estimate import FUSION, Figures, figures
+from stepup.experiment.member import limited_threads
+from stepup.experiment.opening import ELSEWHERE, by_name, load_plan, recipes_of
+from stepup.experiment.plan import Plan, Timing, deal_folds, read_plan_file
+from stepup.experiment.report import REPORT_KIND, write_report
+from stepup.experiment.results import OTHER_PROBES_SUBMISSION, SUBMISSION, write_results
+from stepup.experiment.rounds import train_members
+from stepup.experiment.system import load_system
+from stepup.experiment.workers import Workers, default_workers, dismiss_others, serve_main_process, threads_per_member
 from stepup.hardware import Hardware, find_hardware
-from stepup.models import RecipeLike, find_recipe
+from stepup.models.catalogue import RecipeLike, as_recipes, recipe_option
+from stepup.models.checkpoint import tensor_file
+from stepup.models.description import describe_recipe
 from stepup.models.prepared import prepare
 from stepup.models.recipe import Recipe
 from stepup.training.train import DEFAULT_SEED, sole_writer
-from submissions import Submission, claims_fingerprint, write_submission
+from submissions import read_submission
+from submissions.provenance import submission_kind
 
-DEFAULT_MINUTES = 30.0
 RECIPES = ("profile", "compact", "temporal")
 REFERENCE_GPU_BYTES = 15e9
 
 
 @dataclass(frozen=True)
 class RunResult:
-    submission: Path
+    # None for a data set without references and probes.
+    submission: Path | None
     report: Path
     system: Path
     members: int
     # For each recipe and the fusion, on training people whom neither the models nor the choices were fitted on.
     estimates: dict[str, Figures]
     seconds: float
+    plan: Path
+    # The percentage of claims among the enrolled people's references that are accepted. It needs no truth.
+    enrolled_fmr: float | None = None
+    # With minutes, why training ended: "time", "no gain" or "nothing to train".
+    ended: str | None = None
 
 
-def _recipes(asked: Sequence[RecipeLike] | None, hardware: Hardware) -> list[Recipe]:
-    default = (*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES
-    recipes = [find_recipe(recipe) for recipe in asked or default]
-    names = [FUSION, WITH_OTHER_PROBES, *(recipe.name for recipe in recipes)]
-    if len(set(names)) < len(names):
-        raise InputError("two recipes have the same name, or one is named as the fusion is", "Give each its own name")
-    return recipes
+def _require_sound(minutes: float | None, steps: int | None, plan: PathLike | None, at_once: int | None) -> None:
+    if sum(option is not None for option in (minutes, steps, plan)) > 1:
+        raise InputError("--minutes, --steps and --plan each set the length of the run", "Give only one of them")
+    for name, value in (("minutes", minutes), ("steps", steps), ("members-at-once", at_once)):
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"--{name} is {value}", "Give a number above zero")
 
 
-def _say_plan(jobs: Sequence[plan.Job], groups: Sequence[Sequence[int]], hardware: Hardware, seconds: float) -> None:
-    note(f"Plan: {len(jobs)} members on {hardware}, in {len(groups)} folds of {len(groups[0])} held-out people")
-    for name in dict.fromkeys(job.recipe for job in jobs):
-        own = [job for job in jobs if job.recipe == name]
-        steps = f"{own[0].steps:,} steps" if own[0].steps else "no training"
-        note(f"  {len(own)} x {name}, {steps}: about {sum(job.seconds for job in own):.0f} s")
-    if sum(job.seconds for job in jobs) > seconds and all(job.steps <= plan.EPOCHS for job in jobs):
-        warn("Even this smallest plan will overrun. For a better score, give more --minutes and another --output-dir.")
+def _require_own_outputs(folder: Path) -> None:
+    outputs = {name: submission_kind("run") for name in (SUBMISSION, OTHER_PROBES_SUBMISSION)}
+    outputs |= {"system.pt": tensor_file("system"), "report.html": page_kind(REPORT_KIND)}
+    if not (folder / "plan.json").exists() and any((folder / name).exists() for name in (*outputs, "members")):
+        raise InputError("holds results that this run would replace", ELSEWHERE, folder)
+    for name, kind in outputs.items():
+        require_writable(folder / name, kind)
 
 
-def _from_batch(fitted: Sequence[Fitted], choice: Choice, pools: Sequence[np.ndarray], claims: Claims) -> np.ndarray:
-    system = System([one.member for one in fitted], choice)
-    return margins_from_batch(lambda refined: system.margins(pools, pools, refined), claims)
-
-
-def _with_other_probes(
-    fitted: Sequence[Fitted], folds: Sequence[Fold], choice: Choice, recipes: Sequence[str], claims: Claims
-) -> tuple[np.ndarray, np.ndarray]:
-    """Margins for the held-out people and for the claims, each over a threshold that other people set."""
-    held_out = []
-    for index, (fold, unseen) in enumerate(zip(folds, choices_without(folds, recipes), strict=True)):
-        own = [one for one in fitted if one.job.fold == index]
-        held_out.append(_from_batch(own, unseen, [one.held_out for one in own], fold.trials.claims))
-    labels, margins = np.concatenate([fold.trials.labels for fold in folds]), np.concatenate(held_out)
-    fold_of = np.repeat(np.arange(len(folds)), [len(part) for part in held_out])
-    thresholds = np.array(
-        [fit_threshold(labels[fold_of != index], margins[fold_of != index]) for index in range(len(folds))]
+def _open_plan(
+    dataset: Dataset,
+    own: Path,
+    named: PathLike | None,
+    given: dict[str, Recipe],
+    hardware: Hardware,
+    **asked: int | None,
+) -> Plan:
+    """The plan in the run's `own` file, or the one that the user `named`, or a new one without members."""
+    data, seed, folds = strides_key(dataset.training), asked["seed"], asked["folds"]
+    found = [load_plan(Path(path), dataset.training, data, given) for path in (named, own.exists() and own) if path]
+    if not found:
+        seed = DEFAULT_SEED if seed is None else seed
+        return Plan(data, seed, deal_folds(dataset.training.people, seed, folds), threads_per_member(hardware))
+    plan, saved = found[0], found[-1]
+    changed = ["seed"] * (seed not in (None, plan.seed))
+    changed += ["folds"] * bool(
+        folds and (len(plan.folds), sum(map(len, plan.folds))) != (folds, len(dataset.training.people))
     )
-    pools = [np.concatenate([one.references, one.probes]) for one in fitted]
-    pooled = Claims(claims.enrolments, claims.probe + len(fitted[0].references), claims.target)
-    return margins - thresholds[fold_of], _from_batch(fitted, choice, pools, pooled) - fit_threshold(labels, margins)
+    if changed:
+        raise InputError(
+            f"is a plan with other {' and '.join(changed)}", f"Leave that out. Or: {ELSEWHERE}", named or own
+        )
+    if (plan.folds, plan.threads) != (saved.folds, saved.threads) or not set(saved.members) <= set(plan.members):
+        raise InputError(f"holds a run with another plan than {named}", ELSEWHERE, own.parent)
+    if named:
+        recipes_of(saved, recipes_of(plan, given, Path(named)), own)
+        plan.timing = Timing(seconds_used=saved.timing.seconds_used if own.exists() else 0.0)
+    return plan
+
+
+def _stored_version_1(dataset: Dataset, folder: Path, recipes: dict[str, Recipe], device: str) -> Figures | None:
+    """The estimate of a finished run of format version 1, if its zip is still what its system gives for this data."""
+    if not (dataset.references and all((folder / name).exists() for name in (SUBMISSION, "system.pt", "report.html"))):
+        return None
+    stored, system = read_submission(folder / SUBMISSION), load_system(folder, device, list(recipes.values()))
+    sides = dataset.competition()
+    scores = system.scorer.scores(
+        system.transformed(sides[0]), system.transformed(sides[1]), competition_claims(*sides)
+    )
+    is_current = scores.shape == stored.scores.shape and np.allclose(scores, stored.scores, atol=1e-3)
+    return figures(stored.validation) if is_current and stored.validation else None
 
 
 def run(
@@ -92,48 +127,86 @@ def run(
     output_dir: PathLike,
     minutes: float | None = None,
     *,
+    steps: int | None = None,
+    plan: PathLike | None = None,
+    folds: int | None = None,
     recipes: Sequence[RecipeLike] | None = None,
     use_other_probes: bool = False,
-    seed: int = DEFAULT_SEED,
+    seed: int | None = None,
     device: str = "auto",
     num_workers: int | None = None,
+    members_at_once: int | None = None,
+    compare: bool = True,
 ) -> RunResult:
-    """Write `submission.zip`, `report.html` and `system.pt` within `minutes` (30). Run again, it goes on."""
+    """Train and fuse several members, and write `submission.zip`, `report.html`, `system.pt` and `plan.json`.
+
+    Give at most one of `minutes` (30 by default), `steps` for each member, and the `plan` of an earlier run. The same
+    call resumes a run that was stopped. More minutes, other steps or another recipe extend a finished one.
+
+    Args:
+        folds: Hold out every training person once, in this many folds. By default four folds hold 15 people at most.
+        recipes: Names, files or `Recipe` objects. By default profile, compact and temporal, and on a GPU reference too.
+        use_other_probes: Also write a zip whose scores depend on the other probes, and return that one.
+        seed: 1337 by default.
+        members_at_once: By default one per core or group of cores. It does not change the members of a given plan.
+        compare: Refuse references and probes that seem mirrored, upside down or faulty beside the training data.
+
+    Raises:
+        InputError: The data set, a recipe or the plan is wrong, or `output_dir` holds other results.
+    """
     started, folder, hardware = time.monotonic(), Path(output_dir), find_hardware(device)
-    if minutes is not None and not 0 < minutes < math.inf:
-        raise InputError(f"--minutes is {minutes}", "Give a number above zero")
-    if hardware.world > 1:
-        raise InputError("run uses one process", "Start it without torchrun, which train and make-submissions take")
-    chosen, dataset = _recipes(recipes, hardware), load_checked(dataset_root)
-    ensemble, names = Ensemble(dataset, folder, chosen, hardware, seed), [recipe.name for recipe in chosen]
-    references, probes = dataset.competition()
+    plan_path, report, system = folder / "plan.json", folder / "report.html", folder / "system.pt"
+    _require_sound(minutes, steps, plan, members_at_once)
+    asked = as_recipes(recipes)
+    given = by_name(asked)
+    if not hardware.is_main_process:
+        serve_main_process(hardware)
+        return RunResult(None, report, system, 0, {}, time.monotonic() - started, plan_path)
+
+    dataset = load_checked(dataset_root)
+    competition = dataset.competition() if dataset.references or use_other_probes else ()
+    if compare:
+        require_resemblance(dataset)
     with sole_writer(folder):
-        jobs, minutes = ensemble.saved_plan(minutes) or ([], minutes or DEFAULT_MINUTES)
-        deadline = started + 60 * minutes - plan.closing_seconds(sum(len(one.claims.probe) for one in ensemble.trials))
-        note(f"Running {', '.join(names)} on {len(dataset.training.people)} training people, in {minutes:g} minutes")
-        prepare([dataset.training, references, probes], [recipe.view for recipe in chosen], num_workers)
-        if not jobs:
-            jobs = ensemble.new_plan(deadline)
-            ensemble.save_plan(jobs, minutes)
-        _say_plan(jobs, ensemble.groups, hardware, deadline - time.monotonic())
-        fitted = ensemble.fit_all(jobs, minutes, deadline)
+        _require_own_outputs(folder)
+        planned = _open_plan(dataset, plan_path, plan, given, hardware, seed=seed, folds=folds)
+        if not (planned.members or given):
+            given = by_name((*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES)
+        chosen = recipes_of(planned, given, Path(plan or plan_path))
+        is_extended = steps or plan or use_other_probes or chosen.keys() != planned.recipes.keys()
+        is_extended = is_extended or (minutes or 0) > (planned.timing.minutes or 0)
+        is_version_1 = plan_path.exists() and read_plan_file(plan_path)["format_version"] == 1
+        if is_version_1 and not is_extended and (estimate := _stored_version_1(dataset, folder, chosen, device)):
+            note(f"This finished run keeps its scores. To adapt them to the enrolled people, add --plan {plan_path}")
+            seconds = time.monotonic() - started
+            return RunResult(
+                folder / SUBMISSION, report, system, len(planned.members), {FUSION: estimate}, seconds, plan_path
+            )
+
+        options: dict[str, Any] = {
+            "dataset_root": dataset.root.resolve(),
+            "minutes": minutes,
+            "steps": steps,
+            "plan": plan and Path(plan),
+        }
+        options |= {"folds": folds, "recipe": list(map(recipe_option, asked)) or None, "seed": planned.seed}
+        origin = record_origin("run", options, dataset_key(dataset))
+        planned.recipes = {name: describe_recipe(recipe) for name, recipe in chosen.items()} | planned.recipes
+        planned.origins += [origin] * (origin not in planned.origins)
+        workers = Workers(hardware, members_at_once or default_workers(hardware, planned.threads))
+        people = f"{len(dataset.training.people)} training people in {len(planned.folds)} folds"
+        note(f"Running {', '.join(chosen)} on {people}, {workers.count} at once on {hardware}")
+        prepare([dataset.training, *competition], [recipe.view for recipe in chosen.values()], num_workers)
+        ensemble = Ensemble(dataset, folder, planned, chosen, origin, started)
+        with closing(workers), limited_threads(planned.threads):
+            train_members(ensemble, workers, list(given), minutes, steps)
+        dismiss_others(hardware)
+        ensemble.save_plan()
 
         note("Choosing back ends, weights and the threshold")
-        folds = [ensemble.fold(index, fitted) for index in range(len(ensemble.groups))]
-        choice, claims = choose(folds, names), competition_claims(references, probes)
-        used = [one for one in fitted if one.job.recipe in choice.weights]
-        system = System([one.member for one in used], choice, hardware)
-        held_out = held_out_margins(folds, names)
-        if use_other_probes:
-            held_out[WITH_OTHER_PROBES], margins = _with_other_probes(fitted, folds, choice, names, claims)
-        else:
-            margins = system.margins([one.references for one in used], [one.probes for one in used], claims)
-        validation = as_validation(folds, held_out[WITH_OTHER_PROBES if use_other_probes else FUSION])
-        provenance = {"command": "run", "shares": choice.shares, "seed": seed, "use_other_probes": use_other_probes}
-        made = Submission(real_to_score(margins), THRESHOLD, provenance, claims_fingerprint(probes.person), validation)
-        paths = folder / "submission.zip", folder / "report.html", folder / "system.pt"
-        write_submission(paths[0], made)
-        system.save(paths[2])
-        estimates = {name: figures(as_validation(folds, margin)) for name, margin in held_out.items()}
-        write_report(paths[1], dataset, fitted, folds, choice, held_out, estimates)
-    return RunResult(*paths, len(fitted), estimates, time.monotonic() - started)
+        with limited_threads(planned.threads):
+            outcome = write_results(ensemble, hardware, use_other_probes)
+        write_report(report, dataset, ensemble, outcome)
+    submission = folder / (OTHER_PROBES_SUBMISSION if use_other_probes else SUBMISSION) if competition else None
+    found = len(planned.members), outcome.estimates, time.monotonic() - started, plan_path
+    return RunResult(submission, report, system, *found, outcome.scorer.enrolled_fmr, planned.timing.ended)

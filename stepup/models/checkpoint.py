@@ -3,7 +3,7 @@
 import hashlib
 import io
 import zipfile
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,19 @@ from torch import Tensor
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike, atomic_write
-from eval.support.kinds import Kind, marked
-from stepup.models import BUILT_IN, RecipeLike, find_recipe
+from eval.support.kinds import Kind, marked, refuse_other_kind
+from stepup.models.catalogue import BUILT_IN, RecipeLike
+from stepup.models.description import describe_recipe, restore_recipe
+from stepup.models.own_code import OWN, is_own_name
 from stepup.models.recipe import Recipe, StrideModel, sample_output
-from stepup.models.views import View
+from stepup.models.winner import PLACEHOLDERS, from_winner
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 4 * 2**30
+# How `eval.support.kinds.describe` names each kind of file.
+DESCRIBED = {"checkpoint": "a stepup checkpoint", "system": "a system from 'stepup run'"}
+# An own model or view counts as edited when its answer to a fixed input moves by more than this share.
+EDIT_TOLERANCE = 1e-3
 
 
 def tensor_file(kind: str) -> Kind:
@@ -37,32 +43,31 @@ def load_tensors(path: PathLike, kind: str) -> dict[str, Any]:
     remedy = f"Give a {kind} that stepup wrote, or copy it again"
     if not Path(path).is_file():
         raise InputError("is not a file", remedy, path)
+    refuse_other_kind(
+        Path(path), DESCRIBED.get(kind, "a PyTorch file"), f"Give a {kind} that stepup wrote", "a PyTorch file", "a zip"
+    )
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise InputError(f"is over the limit of {MAX_BYTES >> 30} GB", remedy, path)
             if archive.testzip():
                 raise zipfile.BadZipFile
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except InputError:
-        raise
+        with torch.serialization.safe_globals(PLACEHOLDERS):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        if kind == "checkpoint" and isinstance(content, dict) and (converted := from_winner(content)):
+            return converted
+    except InputError as error:
+        raise InputError(error.cause, error.remedy, path) from error
     except Exception as error:  # The unpickler raises whatever the damage leads it to.
         raise InputError("is damaged, or holds pickled objects, which are never loaded", remedy, path) from error
     if not isinstance(content, dict) or content.get("format") != f"stepup-gait {kind}":
         raise InputError(f"is not a stepup-gait {kind}", remedy, path)
-    if content.get("format_version") != FORMAT_VERSION:
+    if content.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"has format version {content.get('format_version')}", "Upgrade stepup-gait", path)
     return content
 
 
-def describe_recipe(recipe: Recipe) -> dict[str, Any]:
-    settings = {
-        field.name: getattr(recipe, field.name) for field in fields(recipe) if field.name not in ("model", "view")
-    }
-    return {"recipe": settings, "preprocessing": asdict(recipe.view)}
-
-
-def _with_weights(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
+def with_weights(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
     model = recipe.build()
     model.load_state_dict(weights)
     return model.eval()
@@ -70,29 +75,36 @@ def _with_weights(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
 
 def describe_model(recipe: Recipe, weights: dict[str, Tensor]) -> dict[str, Any]:
     described = describe_recipe(recipe) | {"weights": {name: tensor.cpu() for name, tensor in weights.items()}}
-    if recipe.name not in BUILT_IN:
-        described["sample_output"] = sample_output(_with_weights(recipe, weights), recipe.view)
+    if is_own_name(described["recipe"]["model"]):
+        described["sample_output"] = sample_output(with_weights(recipe, weights), recipe.view)
+    if is_own_name(recipe.view.name):
+        described["sample_view"] = torch.from_numpy(recipe.view.sample())
     return described
 
 
+def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 knew a model by its recipe's name, and always chose `best.pt` by the validation claims."""
+    settings = content["recipe"]
+    model = settings["name"] if settings["name"] in BUILT_IN else OWN
+    return content | {"recipe": {"model": model, "best_by": "claims"} | settings}
+
+
+def _differs(before: Tensor, now: Tensor) -> bool:
+    return now.shape != before.shape or bool((now - before).norm() > EDIT_TOLERANCE * before.norm())
+
+
 def restore_model(content: dict[str, Any], own: RecipeLike | None, path: PathLike) -> tuple[Recipe, StrideModel]:
-    """The saved settings and weights, in the model class of the built-in recipe of that name, or the user's `own`."""
-    name = content["recipe"]["name"]
-    if own is None and name not in BUILT_IN:
-        raise InputError(f"was trained with your own recipe '{name}'", "Name its file with --recipe", path)
-    recipe = find_recipe(own or name)
-    if recipe.name != name:
-        raise InputError(f"was trained with the recipe '{name}', not '{recipe.name}'", "Use that one", path)
-    recipe = replace(recipe, **content["recipe"], view=View(**content["preprocessing"]))
-    remedy = "Use the model's code as it was in training, or train again in another folder"
+    """The recipe and model that `describe_model` gave. The user's own code is taken from the recipe `own`."""
+    recipe = restore_recipe(_upgraded(content), own, path)
+    remedy = "Use the code as it was in training, or train again in another folder"
     try:
-        model = _with_weights(recipe, content["weights"])
+        model = with_weights(recipe, content["weights"])
     except RuntimeError as error:
         raise InputError("does not fit its recipe's model", remedy, path) from error
-    if (before := content.get("sample_output")) is not None:
-        now = sample_output(model, recipe.view)
-        if now.shape != before.shape or (now - before).norm() > 1e-3 * before.norm():
-            raise InputError(f"was trained before the model of recipe '{name}' was edited", remedy, path)
+    if "sample_output" in content and _differs(content["sample_output"], sample_output(model, recipe.view)):
+        raise InputError(f"was trained before the model of recipe '{recipe.name}' was edited", remedy, path)
+    if "sample_view" in content and _differs(content["sample_view"], torch.from_numpy(recipe.view.sample())):
+        raise InputError(f"was trained before the view of recipe '{recipe.name}' was edited", remedy, path)
     return recipe, model
 
 
@@ -114,17 +126,22 @@ class Checkpoint:
     history: list[dict[str, float]]
     # Only `last.pt` has this.
     resume: dict[str, Any] | None = None
+    # The command, settings, package versions and data fingerprint. Version 1 did not record them.
+    origin: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: PathLike) -> None:
         save_tensors(path, "checkpoint", vars(self) | describe_model(self.recipe, self.weights))
 
     def model(self) -> StrideModel:
-        return _with_weights(self.recipe, self.weights)
+        return with_weights(self.recipe, self.weights)
 
 
 def load_checkpoint(path: PathLike, recipe: RecipeLike | None = None) -> Checkpoint:
-    """`recipe` is needed only for a model of the user's own."""
-    content = load_tensors(path, "checkpoint")
+    """Open a `best.pt` or `last.pt`, ours or the 2026 winner's. `recipe` is needed only for an own model or view.
+
+    Raises `InputError` for any other file, and if the own model or view has been edited since training.
+    """
+    content: dict[str, Any] = {"origin": {}} | load_tensors(path, "checkpoint")
     try:
         saved = {field.name: content[field.name] for field in fields(Checkpoint)}
         return replace(Checkpoint(**saved), recipe=restore_model(content, recipe, path)[0])

@@ -11,15 +11,17 @@ from stepup.models.views import View
 
 
 class CompactNet(FootModel):
-    def __init__(self, size: tuple[int, int, int]) -> None:
+    def __init__(self, size: tuple[int, ...], channels: int = 32, features: int = 256) -> None:
         super().__init__(size)
         time, length, width = size
         self.trunk = nn.Sequential(
-            conv_block(time, 32, (3, 3)), conv_block(32, 64, (3, 3), 2), conv_block(64, 96, (3, 3), 2)
+            conv_block(time, channels, (3, 3)),
+            conv_block(channels, 2 * channels, (3, 3), 2),
+            conv_block(2 * channels, 3 * channels, (3, 3), 2),
         )
         self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # Feet are centred, so where a feature lies matters: nothing is pooled.
-        self.neck = Neck(96 * math.ceil(length / 4) * math.ceil(width / 4), 256)
+        self.neck = Neck(3 * channels * math.ceil(length / 4) * math.ceil(width / 4), features)
 
     def foot(self, footsteps: Tensor) -> Tensor:
         return self.neck(self.trunk(cell_timing(footsteps).contiguous(memory_format=torch.channels_last)))

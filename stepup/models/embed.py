@@ -1,7 +1,6 @@
 """Strides to embeddings."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +9,13 @@ import torch
 from eval.support.cache import ENTRY, cache_root
 from eval.support.console import progress
 from eval.support.files import atomic_write, fingerprint
+from stepup.data.fingerprints import strides_key
 from stepup.data.strides import Strides
 from stepup.hardware import Hardware, memory_advice, to_device
 from stepup.models.checkpoint import weights_key
-from stepup.models.prepared import Prepared, strides_key
+from stepup.models.prepared import Prepared
 from stepup.models.recipe import FootModel, StrideModel, as_input, sample_output, to_embedding
-from stepup.models.views import VERSION, View
+from stepup.models.views import View
 
 BATCH_SIZE = 128
 # Embeddings are saved this many at a time, so a kill loses little.
@@ -24,17 +24,21 @@ BLOCK = 512
 
 def _narrow(model: StrideModel, hardware: Hardware) -> bool:
     # Elsewhere a batch's size would change the rounding, and so the scores.
-    return model.heavy and hardware.device.type == "cpu"
+    return model.large_activations and hardware.device.type == "cpu"
 
 
 def embed_arrays(model: StrideModel, footsteps: np.ndarray, feet: np.ndarray, hardware: Hardware) -> np.ndarray:
-    """Embed the strides whose (left, right) places in the prepared `footsteps` are `feet`."""
+    """Embed the strides whose (left, right) places in the prepared `footsteps` are `feet`.
+
+    A stride with a blank foot says nothing about who walked, and gets an embedding of zeros.
+    """
     inputs, places = as_input(to_device(footsteps, hardware.device)), to_device(feet, hardware.device)
     model.to(hardware.device).eval()
-    exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
     with torch.no_grad(), exact, hardware.autocast(_narrow(model, hardware)):
         parts = model.join(model.foot(inputs)[places]) if isinstance(model, FootModel) else model(inputs[places])
-    return to_embedding(parts).cpu().numpy()
+    has_both_feet = inputs.flatten(1).any(1)[places].all(1)
+    return to_embedding(parts).where(has_both_feet[:, None], 0).cpu().numpy()
 
 
 def embed_rows(
@@ -76,8 +80,7 @@ def embed_blocks(
         inputs = (
             weights_key(model.state_dict()),
             sample_output(model, view).round(decimals=3).tolist(),
-            VERSION,
-            astuple(view),
+            view.key,
             strides_key(strides),
         )
         folder = cache_root() / "embeddings" / fingerprint(precision, *inputs)
@@ -88,8 +91,20 @@ def embed_blocks(
                 block = embed_rows(
                     model, prepared, np.arange(start, min(start + BLOCK, len(strides))), hardware, batch_size
                 )
-                if folder and hardware.leads:
+                if folder and hardware.is_main_process:
                     with atomic_write(folder / f"{start}.npy", ENTRY) as stream:
                         np.save(stream, block)
             advance(len(block))
             yield block
+
+
+def embed_strides(
+    model: StrideModel,
+    view: View,
+    strides: Strides,
+    hardware: Hardware,
+    batch_size: int = BATCH_SIZE,
+    saved: bool = True,
+) -> np.ndarray:
+    """As `embed_blocks`, in one array of shape (strides, features)."""
+    return np.concatenate(list(embed_blocks(model, view, strides, hardware, batch_size, saved)))

@@ -35,10 +35,12 @@ class _SumOverProcesses(torch.autograd.Function):
 
 
 class BatchNorm(nn.BatchNorm2d):
-    """Statistics of the global batch. Torch's SyncBatchNorm does that on GPUs only."""
+    """If `shared`, it uses the batch of all processes together. Torch's SyncBatchNorm does that on GPUs only."""
+
+    shared = False
 
     def forward(self, maps: Tensor) -> Tensor:
-        if not (self.training and distributed.is_available() and distributed.is_initialized()):
+        if not (self.training and self.shared):
             return super().forward(maps)
         assert self.running_mean is not None and self.running_var is not None and self.momentum is not None
         values, axes = maps.float(), (0, 2, 3)

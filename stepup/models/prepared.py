@@ -3,12 +3,10 @@
 A file appears only when it is whole, so preparation can be killed and resumed, and runs can share the cache.
 """
 
-import hashlib
 import math
 import mmap
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -17,49 +15,18 @@ from filelock import FileLock, Timeout
 from eval.support.cache import ENTRY, cache_root
 from eval.support.console import note
 from eval.support.errors import InputError
-from eval.support.files import atomic_write, file_stamp, fingerprint
-from stepup.data.archive import RESTORE
+from eval.support.files import atomic_write
+from stepup.data.fingerprints import source_key
+from stepup.data.folders import RESTORE
 from stepup.data.footstep import Footstep
 from stepup.data.parallel import in_threads
 from stepup.data.raw import read_footsteps
 from stepup.data.strides import Source, Strides
-from stepup.models.views import VERSION, View
-
-TAIL_BYTES = 8192
-
-
-def _stamp(source: Source) -> tuple[str, int, int, int]:
-    if not source.path.is_file():
-        raise InputError("is missing", RESTORE, source.path)
-    return file_stamp(source.path)
-
-
-def source_key(source: Source) -> str:
-    return fingerprint(_stamp(source), source.keys, source.right, source.table_ids)
-
-
-def strides_key(strides: Strides) -> str:
-    """Changes when the strides, their order, their people or their archives do."""
-    used, places = strides.locate(strides.feet)
-    sources, order = np.unique(used, return_inverse=True)
-    keys = [source_key(strides.sources[source]) for source in sources]
-    return fingerprint(keys, order.tolist(), places.tolist(), strides.person.tolist())
-
-
-def content_key(strides: Strides) -> str:
-    """As `strides_key`, but the same for a moved or copied data set. An archive ends with its arrays' checksums."""
-    used, places = strides.locate(strides.feet)
-    digest = hashlib.sha256(np.column_stack([places, strides.person]).astype("<i8").tobytes())
-    for source in (strides.sources[number] for number in np.unique(used)):
-        size = _stamp(source)[1]
-        with source.path.open("rb") as file:
-            file.seek(max(0, size - TAIL_BYTES))
-            digest.update(file.read() + repr(source.keys).encode())
-    return digest.hexdigest()[:24]
+from stepup.models.views import View
 
 
 def _path(source: Source, view: View) -> Path:
-    return cache_root() / "footsteps" / fingerprint(VERSION, astuple(view)) / f"{source_key(source)}.bin"
+    return cache_root() / "footsteps" / view.key / f"{source_key(source)}.bin"
 
 
 def footstep_bytes(view: View) -> int:
@@ -82,12 +49,19 @@ def _write(source: Source, paths: dict[View, Path]) -> None:
             stream.write(array.data)
 
 
+def _size(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return None
+
+
 def _missing(sources: Iterable[Source], views: Sequence[View]) -> list[tuple[Source, dict[View, Path]]]:
     jobs = []
     for source in sources:
         paths = {view: _path(source, view) for view in views}
-        sizes = {view: path.stat().st_size for view, path in paths.items() if path.is_file()}
-        if lacking := {view: paths[view] for view in paths if sizes.get(view) != len(source) * footstep_bytes(view)}:
+        sizes = {view: _size(path) for view, path in paths.items()}
+        if lacking := {view: paths[view] for view in paths if sizes[view] != len(source) * footstep_bytes(view)}:
             jobs.append((source, lacking))
     return jobs
 
@@ -129,14 +103,24 @@ class Prepared:
         self.strides, self.view = strides, view
         self.paths = {used: _path(strides.sources[used], view) for used in np.unique(strides.locate(strides.feet)[0])}
 
+    def _stored(self, number: int) -> np.ndarray:
+        while True:
+            try:
+                with self.paths[number].open("rb") as file:
+                    mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                return np.frombuffer(mapped, self.view.dtype).reshape(-1, *self.view.size)
+            except FileNotFoundError:  # The cache was cleared meanwhile.
+                source = self.strides.sources[number]
+                if _path(source, self.view) != self.paths[number]:
+                    raise InputError("has changed while in use", "Start the command again", source.path) from None
+                prepare([self.strides], [self.view])
+
     def take(self, footsteps: np.ndarray) -> np.ndarray:
         """The arrays of these footstep numbers. Files are mapped only meanwhile, so memory stays flat."""
         sources, places = self.strides.locate(footsteps.ravel())
         result = np.empty((footsteps.size, *self.view.size), self.view.dtype)
         for source in np.unique(sources):
-            with self.paths[source].open("rb") as file:
-                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            stored = np.frombuffer(mapped, self.view.dtype).reshape(-1, *self.view.size)
+            stored = self._stored(source)
             for row in np.flatnonzero(sources == source):
                 result[row] = stored[places[row]]
         return result.reshape(*footsteps.shape, *self.view.size)

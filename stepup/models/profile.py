@@ -6,7 +6,7 @@ from torch import Tensor
 from stepup.models import compact
 from stepup.models.layers import cell_timing, unit_force
 from stepup.models.recipe import FootModel, Recipe
-from stepup.models.views import bells
+from stepup.models.views import gaussian_resampler
 
 BLUR = 0.6
 
@@ -15,10 +15,10 @@ class Profile(FootModel):
     along: Tensor
     across: Tensor
 
-    def __init__(self, size: tuple[int, int, int]) -> None:
+    def __init__(self, size: tuple[int, ...]) -> None:
         super().__init__(size)
         for name, side in zip(("along", "across"), size[1:], strict=True):
-            self.register_buffer(name, torch.from_numpy(bells(side, side // 2, BLUR)))
+            self.register_buffer(name, torch.from_numpy(gaussian_resampler(side, side // 2, BLUR)))
 
     def foot(self, footsteps: Tensor) -> Tensor:
         roots = (self.along @ footsteps.square() @ self.across.T).sqrt()

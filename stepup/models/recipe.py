@@ -1,14 +1,20 @@
 """A recipe is a model class and the settings that train it."""
 
 import math
-from dataclasses import dataclass
-from typing import ClassVar
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from eval.support.errors import InputError
 from stepup.models.views import View
+
+DEFAULT_EPOCHS = 10
+BEST_BY = ("claims", "all_pairs")
 
 
 class StrideModel(nn.Module):
@@ -19,9 +25,9 @@ class StrideModel(nn.Module):
 
     # Set where one stride's activations take tens of MB. A CPU then takes a stride at a time, which keeps it in its
     # cache, and embeds in bfloat16. Such a model must have no statistics over the batch, and no dropout.
-    heavy: ClassVar[bool] = False
+    large_activations: ClassVar[bool] = False
 
-    def __init__(self, size: tuple[int, int, int]) -> None:
+    def __init__(self, size: tuple[int, ...]) -> None:
         super().__init__()
 
 
@@ -55,15 +61,53 @@ def sample_output(model: StrideModel, view: View) -> Tensor:
         return model.eval()(stride.to(device)).float().cpu()
 
 
+def _is_whole(value: object, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _is_number(value: object, most: float = math.inf) -> bool:
+    return isinstance(value, Real) and math.isfinite(value) and 0 < float(value) <= most
+
+
+def _is_name_or_callable(value: object) -> bool:
+    return isinstance(value, str) or callable(value)
+
+
+# For each setting: whether a value is allowed, and what to give instead.
+RULES: dict[str, tuple[Callable[[Any], object], str]] = {
+    # It becomes part of a folder's name.
+    "name": (lambda name: isinstance(name, str) and re.fullmatch(r"[^/\\]{1,100}", name), "a name without slashes"),
+    "view": (lambda view: isinstance(view, View), "a stepup.View"),
+    "loss": (_is_name_or_callable, "a name, a class or a function"),
+    "circle_gamma": (_is_number, "a number above 0"),
+    "epochs": (lambda epochs: epochs is None or _is_whole(epochs, 0), "a whole number"),
+    "batch_size": (lambda size: _is_whole(size, 2), "a whole number from 2"),
+    "lr": (_is_number, "a number above 0"),
+    "lr_gamma": (lambda gamma: gamma is None or _is_number(gamma, 1), "a number above 0 and up to 1, or none"),
+    "weight_decay": (lambda decay: decay == 0 or _is_number(decay), "a number from 0"),
+    "strides_per_person": (lambda each: each is None or _is_whole(each, 1), "a whole number from 1, or none"),
+    "augment": (lambda changes: all(map(_is_name_or_callable, changes)), "names or functions"),
+    "optimiser": (_is_name_or_callable, "a name, a class or a function"),
+    "best_by": (lambda measure: measure in BEST_BY, " or ".join(BEST_BY)),
+    **{
+        f"{part}_options": (lambda options: isinstance(options, dict), "a table of options")
+        for part in ("loss", "optimiser", "model")
+    },
+}
+
+
 @dataclass(frozen=True)
 class Recipe:
+    """A model class, the view that it sees, and the settings that train it. A wrong setting raises `InputError`."""
+
     name: str
     model: type[StrideModel]
     view: View
-    loss: str = "circle"
+    # "circle", "triplet", "supcon", a pytorch-metric-learning loss (name, class or object), or f(embeddings, labels).
+    loss: Any = "circle"
     circle_gamma: float = 256
-    # Zero: there is nothing to train, and only `run` can use it.
-    epochs: int = 10
+    # None: 10 in `train`, and as the time allows in `run`. Zero: there is nothing to train.
+    epochs: int | None = None
     batch_size: int = 128
     lr: float = 1e-4
     # The rate is multiplied by this each epoch. None: it warms up, then falls to zero at the last step.
@@ -71,16 +115,47 @@ class Recipe:
     weight_decay: float = 0.0
     # Strides of each person in a batch, spread over their footwear. None: plain shuffling.
     strides_per_person: int | None = None
-    augment: tuple[str, ...] = ()
+    # "soles", "people", or functions f(strides, people) that return the changed strides.
+    augment: tuple[Any, ...] = ()
+    # The name of a class in `torch.optim`, or f(parameters, lr=...).
+    optimiser: Any = "AdamW"
+    # Further keyword arguments for making each of these three.
+    loss_options: dict[str, Any] = field(default_factory=dict, hash=False)
+    optimiser_options: dict[str, Any] = field(default_factory=dict, hash=False)
+    model_options: dict[str, Any] = field(default_factory=dict, hash=False)
+    # The validation EER that picks `best.pt`: of claims as in the competition, or of all pairs of strides.
+    best_by: str = "claims"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "augment", (self.augment,) if isinstance(self.augment, str) else tuple(self.augment))
+        augment: Any = self.augment or ()
+        object.__setattr__(self, "augment", tuple(augment) if isinstance(augment, list | tuple) else (augment,))
+        for setting, (is_allowed, wanted) in RULES.items():
+            if not is_allowed(value := getattr(self, setting)):
+                raise InputError(f"the setting {setting} is {value!r}, which is out of range", f"Give {wanted}")
+
+    @property
+    def trains(self) -> bool:
+        return self.epochs != 0
+
+    def replace(self, **settings: Any) -> "Recipe":
+        """A copy with some settings changed."""
+        return replace(self, **settings)
 
     def build(self, seed: int = 0) -> StrideModel:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            model = self.model(self.view.size)
+            model = make_part(self.model, "model", self.view.size, **self.model_options)
             if (shape := sample_output(model, self.view).shape)[:1] != (1,) or len(shape) != 3:
                 cause = f"the model of recipe '{self.name}' returns shape {tuple(shape)} for one stride"
                 raise InputError(cause, "Return (batch, parts, features), for example with output[:, None]")
         return model.train()
+
+
+def make_part(maker: Callable[..., Any], part: str, /, *arguments: Any, **options: Any) -> Any:
+    """Make a recipe's model, loss or optimiser. An option that it does not take raises `InputError`."""
+    try:
+        return maker(*arguments, **options)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the {part} cannot be made ({error})", f"Check the recipe's {part}_options") from error

@@ -21,9 +21,9 @@ def _instance_norm(volumes: Tensor) -> Tensor:
 
 
 class ReferenceNet(FootModel):
-    heavy = True
+    large_activations = True
 
-    def __init__(self, size: tuple[int, int, int]) -> None:
+    def __init__(self, size: tuple[int, ...]) -> None:
         super().__init__(size)
         if min(size) < SMALLEST_SIDE or max(size) < SMALLEST_SIDE + 4:
             cause = f"a sample size of {size} is too small for the reference network"
@@ -70,4 +70,4 @@ class ReferenceNet(FootModel):
             return self.head(features.flatten(1).float())[:, None]
 
 
-RECIPE = Recipe("reference", ReferenceNet, View("minmax", (64, 64, 32)))
+RECIPE = Recipe("reference", ReferenceNet, View("minmax", (64, 64, 32)), best_by="all_pairs")

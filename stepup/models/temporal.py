@@ -16,7 +16,7 @@ PHASES = 4
 
 
 class TemporalNet(StrideModel):
-    def __init__(self, size: tuple[int, int, int]) -> None:
+    def __init__(self, size: tuple[int, ...]) -> None:
         super().__init__(size)
         self.frame = nn.Linear(2 * size[1] * size[2], CHANNELS, bias=False)
         self.norm = BatchNorm(CHANNELS)

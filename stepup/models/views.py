@@ -1,17 +1,22 @@
 """How a raw footstep becomes the array that a model sees. Right feet are mirrored, so all look like left feet."""
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 
 from eval.support.errors import InputError
+from eval.support.files import fingerprint
 from stepup.data.footstep import Footstep
+from stepup.data.layout import FOOTSTEP_SHAPE
+from stepup.models.own_code import own_name
 
 # Part of every cache key: raise it when a view's arithmetic changes.
-VERSION = 1
+VERSION = 2
 # The highest pressure that the relative view keeps, as a multiple of the mean over all cells and frames.
 BRIGHTEST = 200
+SMALLEST_SIDE, LARGEST_SIDE = 4, 256
 
 
 @cache
@@ -21,7 +26,7 @@ def _interpolation(before: int, after: int) -> np.ndarray:
     return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(before))).astype(np.float32)
 
 
-def _min_max(footstep: Footstep, size: tuple[int, int, int]) -> np.ndarray:
+def _min_max(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
     time, length, width = map(_interpolation, footstep.raw.shape, size)
     pressure = footstep.raw.astype(np.float32, order="C")
     # With its least value taken off first, a constant volume stays exactly constant.
@@ -31,7 +36,9 @@ def _min_max(footstep: Footstep, size: tuple[int, int, int]) -> np.ndarray:
     return volume / (volume.max() or 1)
 
 
-def bells(before: int, after: int, blur: float, step: float | None = None, centre: float | None = None) -> np.ndarray:
+def gaussian_resampler(
+    before: int, after: int, blur: float, step: float | None = None, centre: float | None = None
+) -> np.ndarray:
     """Smooth resampling as a matrix: new cells lie `step` apart around `centre`, each a Gaussian `blur` steps wide."""
     step, centre = step or before / after, (before - 1) / 2 if centre is None else centre
     width = blur * max(step, 1)
@@ -42,18 +49,19 @@ def bells(before: int, after: int, blur: float, step: float | None = None, centr
 
 @cache
 def _time_bins(before: int, after: int) -> np.ndarray:
-    weights = bells(before, after, 0.35)
+    weights = gaussian_resampler(before, after, 0.35)
     return weights / weights.sum(1, keepdims=True)
 
 
-def _relative(footstep: Footstep, size: tuple[int, int, int]) -> np.ndarray:
+def _relative(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
     """Root pressure relative to the footstep's own force, centred. Gain and noise floor cancel out."""
     if footstep.contact is None:
         return np.zeros(size, np.float32)
     pressure, centre = footstep.contact
     (frames, *box), whole = pressure.shape, footstep.raw.shape[1:]
     length, width = (
-        bells(box[axis], size[axis + 1], 0.5, whole[axis] / size[axis + 1], centre[axis]) for axis in (0, 1)
+        gaussian_resampler(box[axis], size[axis + 1], 0.5, whole[axis] / size[axis + 1], centre[axis])
+        for axis in (0, 1)
     )
     binned = _time_bins(frames, size[0]) @ pressure.reshape(frames, -1)
     small = length @ (binned.reshape(-1, box[1]) @ width.T).reshape(size[0], box[0], -1)
@@ -65,21 +73,59 @@ KINDS = {"minmax": (_min_max, np.float16), "relative": (_relative, np.uint8)}
 
 @dataclass(frozen=True)
 class View:
-    """`kind` is 'minmax' (the reference recipe's) or 'relative'; `size` is (time, length, width)."""
+    """What a model sees of each foot.
 
-    kind: str
-    size: tuple[int, int, int]
+    `kind` is "minmax" or "relative", and `size` is (time, length, width). Or `kind` is a function of your own. It gets
+    a footstep in kPa as float32 of shape (101, 75, 40), with a right foot mirrored, and returns an array of any `size`.
+    """
+
+    kind: str | Callable[[np.ndarray], np.ndarray]
+    size: tuple[int, ...]
+    # For a function, the name follows its code. It is taken once, so that it cannot change within a run.
+    name: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "size", tuple(self.size))
-        if self.kind not in KINDS:
-            raise InputError(f"there is no view '{self.kind}'", f"Choose {' or '.join(KINDS)}")
+        size = tuple(np.ravel(self.size).tolist())
+        object.__setattr__(self, "size", size)
+        object.__setattr__(self, "name", own_name(self.kind, with_data=True) if callable(self.kind) else self.kind)
+        if callable(self.kind):
+            return
+        if not isinstance(self.kind, str) or self.kind not in KINDS:
+            raise InputError(f"there is no view '{self.kind}'", f"Choose {' or '.join(KINDS)}, or give a function")
+        if len(size) != 3 or not all(isinstance(side, int) and SMALLEST_SIDE <= side <= LARGEST_SIDE for side in size):
+            remedy = f"Give three numbers from {SMALLEST_SIDE} to {LARGEST_SIDE}, like 64,64,32"
+            raise InputError(f"{size} is not a sample size", remedy)
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(KINDS[self.kind][1])
+        return np.dtype(np.float32 if callable(self.kind) else KINDS[self.kind][1])
+
+    @cached_property
+    def key(self) -> str:
+        """Changes whenever the view's results could."""
+        # The sample also shows a change in a file or a library that an own function relies on.
+        return fingerprint(VERSION, self.name, self.size, self.sample().tolist() if callable(self.kind) else None)
+
+    def sample(self) -> np.ndarray:
+        """The view of one fixed, made-up footstep."""
+        time, row, column = np.indices(FOOTSTEP_SHAPE, sparse=True)
+        pressure = 600 - 6 * (row - 60 + time // 2) ** 2 - 9 * (column - 18 - time // 25) ** 2
+        return self(Footstep(pressure.clip(0), right=False))
 
     def __call__(self, footstep: Footstep) -> np.ndarray:
+        if callable(self.kind):
+            return self._own(self.kind, footstep)
         volume = KINDS[self.kind][0](footstep, self.size).astype(self.dtype)
         # Both views treat the two sides alike, so the small result can be mirrored in place of the recording.
         return volume[..., ::-1] if footstep.right else volume
+
+    def _own(self, function: Callable[[np.ndarray], np.ndarray], footstep: Footstep) -> np.ndarray:
+        if footstep.is_blank:
+            return np.zeros(self.size, self.dtype)
+        raw = footstep.raw[..., ::-1] if footstep.right else footstep.raw
+        seen = np.array(function(raw.astype(np.float32, order="C")), self.dtype)
+        if seen.shape != self.size:
+            raise InputError(f"your view returned shape {seen.shape}, not {self.size}", "Give View the size it returns")
+        if not np.isfinite(seen).all():
+            raise InputError("your view returned NaN or infinite values", "Check it for log(0) or a division by zero")
+        return seen

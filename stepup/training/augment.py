@@ -1,10 +1,13 @@
 """Random changes to a batch of strides, made on the device.
 
 Each change gives a displacement and a log gain. They are summed and applied once, since resampling is the dear part.
+Random numbers come from torch's own generator, which the training loop seeds for each step.
 """
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,15 +24,14 @@ ASPECT = FOOTSTEP_SHAPE[1] / FOOTSTEP_SHAPE[2]
 Change = tuple[Tensor, Tensor]
 
 
-class Dice:
+class BatchRandom:
     """Standard normal numbers for this process's `share` of a batch. How it is shared makes no difference."""
 
-    def __init__(self, seed: int, people: Tensor, share: slice, size: Sequence[int]) -> None:
-        self.generator = torch.Generator(people.device).manual_seed(seed)
+    def __init__(self, people: Tensor, share: slice, size: Sequence[int]) -> None:
         self.people, self.share, self.size = people, share, size
 
     def draw(self, *shape: int, per_person: bool = False) -> Tensor:
-        numbers = torch.randn(len(self.people), *shape, generator=self.generator, device=self.people.device)
+        numbers = torch.randn(len(self.people), *shape, device=self.people.device)
         if per_person:
             numbers = numbers[(self.people[:, None] == self.people).byte().argmax(1)]
         return numbers[self.share]
@@ -40,30 +42,57 @@ class Dice:
         return functional.interpolate(coarse, tuple(self.size[1:]), mode="bilinear")[:, None]
 
 
-def soles(dice: Dice) -> Change:
+def soles(random: BatchRandom) -> Change:
     """Bend the print and lay a fixed pattern of gains under it, as an unknown sole would."""
-    pattern = 0.25 * dice.field(1, 7, 4) + 0.15 * dice.draw(1, 1, *dice.size[1:])
-    return 0.03 * dice.field(2, 6, 3), pattern * dice.draw(1, 1, 1, 1).abs().clamp(max=2)
+    pattern = 0.25 * random.field(1, 7, 4) + 0.15 * random.draw(1, 1, *random.size[1:])
+    return 0.03 * random.field(2, 6, 3), pattern * random.draw(1, 1, 1, 1).abs().clamp(max=2)
 
 
-def people(dice: Dice) -> Change:
+def people(random: BatchRandom) -> Change:
     """Change shape and timing alike in all of a person's strides, so that every batch holds people never seen."""
-    timing = dice.field(3, 5, 3, per_person=True)
-    blend = functional.interpolate(torch.eye(3, device=timing.device)[None], dice.size[0], mode="linear")[0].T
-    return 0.05 * dice.field(2, 3, 2, per_person=True), (0.3 * blend @ timing.flatten(3)).unflatten(3, timing.shape[3:])
+    timing = random.field(3, 5, 3, per_person=True)
+    blend = functional.interpolate(torch.eye(3, device=timing.device)[None], random.size[0], mode="linear")[0].T
+    return 0.05 * random.field(2, 3, 2, per_person=True), (0.3 * blend @ timing.flatten(3)).unflatten(
+        3, timing.shape[3:]
+    )
 
 
 CHANGES = {change.__name__: change for change in (soles, people)}
 
 
-def augment(strides: Tensor, names: Sequence[str], seed: int, owners: Tensor, share: slice) -> Tensor:
-    """Change `strides`, which are this `share` of a batch walked by `owners`."""
-    if unknown := [name for name in names if name not in CHANGES]:
-        raise InputError(f"there is no augmentation '{unknown[0]}'", f"Choose among {', '.join(CHANGES)}")
-    if not names:
-        return strides
-    dice = Dice(seed, owners, share, strides.shape[2:])
-    moves, gains = zip(*(CHANGES[name](dice) for name in names), strict=True)
+def require_known(changes: Sequence[Any], size: Sequence[int]) -> None:
+    for name in (change for change in changes if isinstance(change, str)):
+        if name not in CHANGES:
+            raise InputError(f"there is no augmentation '{name}'", f"Choose among {', '.join(CHANGES)}")
+        if len(size) != 3:
+            raise InputError(f"the augmentation '{name}' needs a view of (time, length, width)", "Leave it out")
+
+
+def augment(strides: Tensor, changes: Sequence[Any], labels: Mapping[str, Tensor], share: slice) -> Tensor:
+    """Change `strides`, which are this `share` of a batch: first by the built-in changes, then by the user's own.
+
+    `labels` holds the `people`, `footwear` and `speed` of the whole batch, as numbers.
+    """
+    if names := [change for change in changes if isinstance(change, str)]:
+        strides = _built_in(strides, names, labels["people"], share)
+    for change in filter(callable, changes):
+        strides = _own(change, as_input(strides), {name: values[share] for name, values in labels.items()})
+    return strides
+
+
+def _own(change: Callable[..., object], strides: Tensor, labels: Mapping[str, Tensor]) -> Tensor:
+    wanted = inspect.signature(getattr(change, "forward", change)).parameters
+    changed = change(
+        strides, labels["people"], **{name: labels[name] for name in ("footwear", "speed") if name in wanted}
+    )
+    if not isinstance(changed, Tensor) or changed.shape != strides.shape:
+        raise InputError("your augmentation does not return the strides", f"Return a tensor of {tuple(strides.shape)}")
+    return changed
+
+
+def _built_in(strides: Tensor, names: Sequence[str], owners: Tensor, share: slice) -> Tensor:
+    random = BatchRandom(owners, share, strides.shape[2:])
+    moves, gains = zip(*(CHANGES[name](random) for name in names), strict=True)
     along, across = ((torch.arange(side, device=owners.device) * 2 + 1) / side - 1 for side in strides.shape[3:])
     move = torch.cat(moves, 1).sum(1)
     grid = torch.stack([across + ASPECT * move[:, 0], along[:, None] + move[:, 1]], 3)

@@ -12,7 +12,6 @@ from stepup.data.strides import Strides
 from stepup.hardware import Hardware, to_device
 from stepup.models.prepared import Prepared, footstep_bytes
 from stepup.models.recipe import Recipe
-from stepup.models.views import View
 
 FOOTSTEPS_PER_COPY = 512
 
@@ -22,11 +21,15 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(count)
 
 
+def steps_per_epoch(strides: int, batch_size: int) -> int:
+    """A last batch that is too small to share among processes is left out."""
+    return max(1, math.ceil((strides - batch_size // 8) / batch_size))
+
+
 class Sampler:
     def __init__(self, strides: Strides, recipe: Recipe, seed: int) -> None:
         self.count, self.recipe, self.seed = len(strides), recipe, seed
-        # A last batch too small to share among processes is left out.
-        self.steps_per_epoch = max(1, math.ceil((len(strides) - recipe.batch_size // 8) / recipe.batch_size))
+        self.steps_per_epoch = steps_per_epoch(len(strides), recipe.batch_size)
         self.order = np.lexsort((strides.footwear, strides.person))
         _, self.first, self.sizes = np.unique(strides.person[self.order], return_index=True, return_counts=True)
 
@@ -43,29 +46,34 @@ class Sampler:
         return self.order[self.first[people] + (places * self.sizes[people]).astype(int)].T.ravel()[:size]
 
 
-def fits(strides: Strides, view: View, hardware: Hardware) -> bool:
-    return len(np.unique(strides.feet)) * footstep_bytes(view) <= hardware.resident_bytes()
-
-
 class Loader:
-    """Strides by row, in their stored type: kept on the device if they fit, or else read from the cache."""
+    """Strides by row, in their stored type. They are read from the cache until `keep_on_device` is called."""
 
-    def __init__(self, prepared: Prepared, hardware: Hardware, resident: bool | None = None) -> None:
-        self.prepared, self.device = prepared, hardware.device
-        self.resident = None
-        footsteps, places = np.unique(prepared.strides.feet, return_inverse=True)
+    def __init__(self, prepared: Prepared, hardware: Hardware) -> None:
+        self.prepared, self.hardware = prepared, hardware
+        self.resident: Tensor | None = None
+        self.footsteps, places = np.unique(prepared.strides.feet, return_inverse=True)
         self.places = places.reshape(-1, 2)
-        if fits(prepared.strides, prepared.view, hardware) if resident is None else resident:
-            first = to_device(prepared.take(footsteps[:1]), self.device)
-            self.resident = first.new_empty(len(footsteps), *first.shape[1:])
-            with progress("Loading", len(footsteps)) as advance:
-                for start in range(0, len(footsteps), FOOTSTEPS_PER_COPY):
-                    part = slice(start, start + FOOTSTEPS_PER_COPY)
-                    self.resident[part] = torch.from_numpy(prepared.take(footsteps[part]))
-                    advance(len(footsteps[part]))
+
+    def keep_on_device(self) -> None:
+        """Copy all footsteps to the device, if they fit beside what is in use there."""
+        count, take = len(self.footsteps), self.prepared.take
+        if count * footstep_bytes(self.prepared.view) > self.hardware.resident_bytes():
+            return
+        first = to_device(take(self.footsteps[:1]), self.hardware.device)
+        try:
+            resident = first.new_empty(count, *first.shape[1:])
+        except torch.OutOfMemoryError:  # Another process took the memory first.
+            return
+        with progress("Loading", count) as advance:
+            for start in range(0, count, FOOTSTEPS_PER_COPY):
+                part = slice(start, start + FOOTSTEPS_PER_COPY)
+                resident[part] = torch.from_numpy(take(self.footsteps[part]))
+                advance(len(self.footsteps[part]))
+        self.resident = resident
 
     def __call__(self, rows: np.ndarray) -> Tensor:
         if self.resident is None:
-            return to_device(self.prepared.take(self.prepared.strides.feet[rows]), self.device)
-        places = to_device(self.places[rows].ravel(), self.device)
+            return to_device(self.prepared.take(self.prepared.strides.feet[rows]), self.hardware.device)
+        places = to_device(self.places[rows].ravel(), self.hardware.device)
         return self.resident.index_select(0, places).unflatten(0, (-1, 2))

@@ -5,24 +5,53 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from eval.support.errors import InputError
 from stepup.hardware import Hardware
-from stepup.models.recipe import Recipe, as_input
+from stepup.models.layers import BatchNorm
+from stepup.models.recipe import Recipe, as_input, make_part, sample_output
 from stepup.training.objective import Objective
 
-# Strides of a heavy model whose activations a CPU keeps, in bfloat16; the rest are computed a second time.
+# Strides of a large model whose activations a CPU keeps, in bfloat16; the rest are computed a second time.
 KEPT_STRIDES = 40
 
 
+def _make_optimiser(recipe: Recipe, weights: list[nn.Parameter], device: torch.device) -> torch.optim.Optimizer:
+    maker, options = (
+        recipe.optimiser,
+        {"lr": recipe.lr} | ({"weight_decay": recipe.weight_decay} if recipe.weight_decay else {}),
+    )
+    if isinstance(maker, str):
+        classes = {name.lower(): value for name, value in vars(torch.optim).items() if isinstance(value, type)}
+        if not (maker := classes.get(maker.lower())):
+            remedy = "Name a class of torch.optim, such as AdamW or SGD"
+            raise InputError(f"there is no optimiser '{recipe.optimiser}'", remedy)
+    if maker is torch.optim.AdamW:
+        options |= {"weight_decay": recipe.weight_decay, "fused": True}
+        if device.type == "cuda":
+            # With its rate and its count of steps on the GPU, a step can be replayed as a graph.
+            options |= {"lr": torch.tensor(recipe.lr, device=device), "capturable": True}  # type: ignore[dict-item]
+    return make_part(maker, "optimiser", weights, **options | recipe.optimiser_options)
+
+
 class Learner:
-    def __init__(self, recipe: Recipe, seed: int, hardware: Hardware) -> None:
-        self.hardware, self.objective = hardware, Objective(recipe)
-        self.model = recipe.build(seed).to(hardware.device)
-        self.optimiser = torch.optim.AdamW(
-            self.model.parameters(), recipe.lr, weight_decay=recipe.weight_decay, fused=True
-        )
+    def __init__(self, recipe: Recipe, people: int, seed: int, hardware: Hardware) -> None:
+        self.hardware, self.model = hardware, recipe.build(seed)
+        _, parts, features = sample_output(self.model, recipe.view).shape
+        self.objective = Objective(recipe, people, parts, features, seed).to(hardware.device)
+        self.model.to(hardware.device)
+        weights = [*self.model.parameters(), *self.objective.parameters()]
+        self.optimiser = _make_optimiser(recipe, weights, hardware.device)
+        # An own optimiser may give some weights a rate of their own. The schedule scales them all.
+        self.relative_rates = [
+            1.0 if isinstance(group["lr"], Tensor) else group["lr"] / recipe.lr for group in self.optimiser.param_groups
+        ]
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == torch.float16)
         self.synced: nn.Module = self.model
         if hardware.world > 1:
+            for layer in self.model.modules():
+                if isinstance(layer, BatchNorm):
+                    layer.shared = True
+            # The loss sees the whole batch in every process, so its own weights need no exchange.
             self.synced = nn.parallel.DistributedDataParallel(self.model)
 
     def _forward(self, model: nn.Module, strides: Tensor) -> Tensor:
@@ -57,29 +86,37 @@ class Learner:
         """Set the gradients, from this process's `strides` and the global batch's `people`."""
         self.model.train()
         self.optimiser.zero_grad()
-        if self.model.heavy and strides.is_cpu:
+        if self.model.large_activations and strides.is_cpu:
             return self._backward_by_stride(strides, people)
         outputs = self._forward(self.synced, strides)
         loss, gradient = self._loss(outputs, people)
         outputs.backward(gradient)
         return loss
 
-    def step(self, strides: Tensor, people: Tensor, lr: float) -> Tensor:
-        with torch.backends.cudnn.flags(
-            enabled=True, benchmark=True, allow_tf32=self.hardware.precision != torch.float32
-        ):
+    def set_rate(self, lr: float) -> None:
+        for group, relative in zip(self.optimiser.param_groups, self.relative_rates, strict=True):
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(lr * relative)
+            else:
+                group["lr"] = lr * relative
+
+    def step(self, strides: Tensor, people: Tensor) -> Tensor:
+        # Timing cuDNN's algorithms would pick other ones from run to run, and so give other weights.
+        mixed = self.hardware.precision != torch.float32
+        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=mixed):
             loss = self.backward(strides, people)
-        self.optimiser.param_groups[0]["lr"] = lr
         self.scaler.step(self.optimiser)
         self.scaler.update()
         return loss
 
     def state(self) -> dict[str, Any]:
         """What resuming needs beside the model's weights."""
-        return {name: getattr(self, name).state_dict() for name in ("optimiser", "scaler")}
+        return {name: getattr(self, name).state_dict() for name in ("optimiser", "scaler", "objective")}
 
     def restore(self, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
         self.model.load_state_dict(weights)
-        for name, saved in state.items():
+        # The optimiser's settings suit this device, which may not be the one that saved them.
+        settings = {"param_groups": self.optimiser.state_dict()["param_groups"]}
+        for name, saved in (state | {"optimiser": state["optimiser"] | settings}).items():
             if saved:
                 getattr(self, name).load_state_dict(saved)

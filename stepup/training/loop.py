@@ -6,30 +6,31 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-import eval as evaluation
-from eval.support.console import note, progress
+from eval import require_disjoint
+from eval.support.console import note, progress, warn
 from eval.support.errors import InputError
-from eval.support.files import write_text
+from eval.support.files import FileInUseError, require_writable, write_text
 from eval.support.kinds import Kind, marked
-from stepup.data.protocol import validation_trials
+from stepup.data.fingerprints import strides_key
 from stepup.data.strides import Strides
-from stepup.experiment.backends import prototype_cosines
-from stepup.hardware import Hardware, memory_advice, to_device
-from stepup.models.checkpoint import Checkpoint
-from stepup.models.embed import embed_rows
-from stepup.models.prepared import Prepared, content_key, prepare
-from stepup.models.recipe import Recipe
-from stepup.training.augment import augment
-from stepup.training.batches import Loader, Sampler
-from stepup.training.learner import Learner
+from stepup.hardware import Hardware
+from stepup.models.checkpoint import Checkpoint, tensor_file
+from stepup.models.description import describe_recipe
+from stepup.models.recipe import DEFAULT_EPOCHS, Recipe
+from stepup.training.stepper import BATCHES_CHECKED, Stepper, learned_nothing
+from stepup.training.validation import Validator
 
 SAVE_EVERY_SECONDS = 60
 WARM_UP_SHARE = 0.1
+# A training of a given number of steps is validated this many times, but not more often than this.
+CURVE_POINTS, FEWEST_STEPS_PER_POINT = 5, 100
+# The first steps set up libraries and memory, so they do not count towards the pace.
+SET_UP_STEPS = 4
 LOG = Kind("training log", (".log",), marked(rb"\A(epoch +\d+  step +\d+  loss [^\n]*\n)+\Z"))
+MEASURES = {"claims": "val_eer", "all_pairs": "all_pairs_eer"}
 
 
 @dataclass
@@ -42,17 +43,25 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, Any] | None = None
 
+    @property
+    def measured_step(self) -> int:
+        return int(self.history[-1]["step"]) if self.history else 0
+
 
 def _row_text(row: dict[str, float]) -> str:
-    return (
-        "epoch {epoch:>3}  step {step:>6}  loss {loss:8.4f}  validation EER {val_eer:6.2f}%  {seconds:6.0f} s".format(
-            **row
-        )
-    )
+    pairs = f"  all pairs {row['all_pairs_eer']:6.2f}%" if "all_pairs_eer" in row else ""
+    start = "epoch {epoch:>3}  step {step:>6}  loss {loss:8.4f}  validation EER {val_eer:6.2f}%".format(**row)
+    return f"{start}{pairs}  {row['seconds']:6.0f} s"
+
+
+def require_own_outputs(folder: Path) -> None:
+    for name in ("last.pt", "best.pt"):
+        require_writable(folder / name, tensor_file("checkpoint"))
+    require_writable(folder / "train.log", LOG)
 
 
 class Training:
-    """One model's training. With `steps_per_epoch`, an epoch is that long whatever the size of the data."""
+    """One model's training: for the recipe's epochs or, as a member of a run, for a number of `steps`."""
 
     def __init__(
         self,
@@ -61,22 +70,23 @@ class Training:
         validation: Strides,
         hardware: Hardware,
         seed: int,
-        workers: int | None = None,
-        steps_per_epoch: int | None = None,
+        origin: dict[str, Any] | None = None,
+        steps: int | None = None,
     ) -> None:
-        evaluation.require_disjoint(training.people, validation.people, "people")
-        self.recipe, self.hardware, self.seed = recipe, hardware, seed
+        require_disjoint(training.people, validation.people, "people")
+        self.recipe, self.hardware, self.seed, self.origin = recipe, hardware, seed, origin or {}
         self.people, self.validation_people = training.people, validation.people
-        self.learner = Learner(recipe, seed, hardware)
-        self.trials = validation_trials(validation)
-        prepare([training, self.trials.strides], [recipe.view], workers)
-        self.validation = Prepared(self.trials.strides, recipe.view)
-        self.loader = Loader(Prepared(training, recipe.view), hardware)
-        self.sampler = Sampler(training, recipe, seed)
-        self.owners = training.person
-        self.steps_per_epoch = steps_per_epoch or self.sampler.steps_per_epoch
-        self.steps = recipe.epochs * self.steps_per_epoch
-        self.data, self.progress = content_key(training), Progress()
+        self.stepper = Stepper(recipe, training, hardware, seed)
+        self.learner, self.steps_per_epoch = self.stepper.learner, self.stepper.sampler.steps_per_epoch
+        self.validator = Validator(validation, recipe, hardware, all_pairs=steps is None)
+        self.measure = MEASURES[recipe.best_by if steps is None else "claims"]
+        self.steps = steps or (recipe.epochs or DEFAULT_EPOCHS) * self.steps_per_epoch
+        self.steps_per_point = self.steps_per_epoch
+        if steps:
+            self.steps_per_point = max(FEWEST_STEPS_PER_POINT, math.ceil(steps / CURVE_POINTS))
+        self.data, self.progress = strides_key(training), Progress()
+        # Steps that this process has timed, and the seconds that they took.
+        self.timed_steps, self.timed_seconds = 0, 0.0
 
     def restore(self, last: Checkpoint) -> None:
         assert last.resume is not None
@@ -90,22 +100,7 @@ class Training:
         return self.recipe.lr * min(done / WARM_UP_SHARE, (1 - done) / (1 - WARM_UP_SHARE))
 
     def step(self, step: int) -> Tensor:
-        rows = self.sampler.rows(step)
-        mine, device = self.hardware.share(len(rows)), self.hardware.device
-        seed = int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0])
-        with memory_advice(self.recipe.batch_size), torch.random.fork_rng([device] if device.type == "cuda" else []):
-            # A user's model may draw random numbers too, and must draw the same ones when resumed.
-            (torch.cuda if device.type == "cuda" else torch.default_generator).manual_seed(seed)
-            people = to_device(self.owners[rows], device)
-            strides = augment(self.loader(rows[mine]), self.recipe.augment, seed, people, mine)
-            return self.learner.step(strides, people, self.learning_rate(step))
-
-    def validate(self) -> float:
-        rows = np.arange(len(self.trials.strides))
-        embeddings = embed_rows(self.learner.model, self.validation, rows, self.hardware)
-        if not np.isfinite(embeddings).all():
-            raise self._diverged()
-        return evaluation.eer(self.trials.labels, prototype_cosines(embeddings, embeddings, self.trials.claims))
+        return self.stepper(step, self.learning_rate(step))
 
     def _diverged(self) -> InputError:
         cause = f"the loss or the weights turned NaN by step {self.progress.step}; saved checkpoints are untouched"
@@ -117,60 +112,102 @@ class Training:
     def _measured(self) -> Progress:
         """The progress with a row for the weights as they are now."""
         now = self.progress
-        epoch = math.ceil(now.step / self.steps_per_epoch)
-        loss = now.loss_sum / (now.step - (epoch - 1) * self.steps_per_epoch)
-        row = {"epoch": epoch, "step": now.step, "loss": loss, "val_eer": self.validate(), "seconds": now.seconds}
+        if now.step == now.measured_step:
+            return now
+        if (errors := self.validator(self.learner.model)) is None:
+            raise self._diverged()
+        loss, epoch = now.loss_sum / (now.step - now.measured_step), math.ceil(now.step / self.steps_per_epoch)
+        row = {"epoch": epoch, "step": now.step, "loss": loss, **errors, "seconds": now.seconds}
         best = now.best
         # A tie goes to the later weights, which have trained longer.
-        if best is None or row["val_eer"] <= best["val_eer"]:
-            best = {"val_eer": row["val_eer"], "step": now.step, "weights": self._weights()}
+        if best is None or row[self.measure] <= best[self.measure]:
+            best = {**errors, "step": now.step, "weights": self._weights()}
         return replace(now, loss_sum=0.0, history=[*now.history, row], best=best)
 
-    def _save(self, folder: Path, shown: Progress) -> None:
+    def _save(self, folder: Path, shown: Progress, final: bool = False) -> None:
         """`last.pt` goes first and holds the best weights too, so resuming mends `best.pt` after a kill."""
         weights = self._weights()
         if not math.isfinite(self.progress.loss_sum) or not all(tensor.isfinite().all() for tensor in weights.values()):
             raise self._diverged()
-        if not self.hardware.leads:
+        if not self.hardware.is_main_process:
             return
-        resume = {"learner": self.learner.state(), "progress": vars(self.progress), "data": self.data}
-        last = Checkpoint(
-            self.recipe, weights, self.people, self.validation_people, self.seed, shown.step, shown.history
-        )
-        replace(last, resume=resume).save(folder / "last.pt")
+        resume = {
+            "learner": self.learner.state(),
+            "progress": vars(self.progress),
+            "strides": self.data,
+            "steps": self.steps,
+            "recipe": describe_recipe(self.recipe),
+        }
+        people = self.people, self.validation_people
+        last = Checkpoint(self.recipe, weights, *people, self.seed, shown.step, shown.history, resume, self.origin)
+        _save_or_go_on(last, folder / "last.pt", final)
         if shown.best:
-            replace(last, weights=shown.best["weights"], step=shown.best["step"]).save(folder / "best.pt")
-            write_text(folder / "train.log", "".join(f"{_row_text(row)}\n" for row in shown.history), LOG)
+            best = replace(last, weights=shown.best["weights"], step=shown.best["step"], resume=None)
+            _save_or_go_on(best, folder / "best.pt", final)
+            try:
+                write_text(folder / "train.log", "".join(f"{_row_text(row)}\n" for row in shown.history), LOG)
+            except FileInUseError as error:
+                warn(str(error))
 
-    def run(self, folder: Path, max_steps: int | None = None, quiet: bool = False) -> Progress:
-        """Train to the end, or to `max_steps`, saving each epoch and each minute."""
-        stop = min(self.steps, max_steps or self.steps)
-        shown, losses = self.progress, []
-        steps = self.hardware.gather(torch.tensor([shown.step], device=self.hardware.device), self.hardware.world)
-        if (steps != shown.step).any():
-            raise InputError(
-                "is not at the same step on every machine", "Copy the first machine's last.pt to all", folder
-            )
-        if shown.step >= stop:
-            shown = self._measured() if shown.step % self.steps_per_epoch else shown
-            self._save(folder, shown)
-        started, saved = time.monotonic() - self.progress.seconds, time.monotonic()
+    def _train_until(self, stop: int, deadline: float, advance: Any) -> None:
+        """Take steps up to `stop`, or until it is time to save. Losses stay on the device, so a GPU never waits."""
+        first, started, losses = self.progress.step, time.monotonic(), []
+        timed_from = first, started
+        for step in range(first, stop):
+            losses.append(self.step(step))
+            advance(self.hardware.is_main_process)
+            if len(losses) == SET_UP_STEPS and not self.timed_steps and step + 1 < stop:
+                self.hardware.synchronise()
+                timed_from = step + 1, time.monotonic()
+            elif time.monotonic() > min(deadline, started + SAVE_EVERY_SECONDS):
+                break
+        self.progress.loss_sum += torch.stack(losses).double().sum().item()
+        self.progress.step += len(losses)
+        self.progress.seconds += time.monotonic() - started
+        self.timed_steps += self.progress.step - timed_from[0]
+        self.timed_seconds += time.monotonic() - timed_from[1]
+        if not (self.progress.loss_sum or self.progress.history) and self.progress.step >= min(stop, BATCHES_CHECKED):
+            raise learned_nothing(self.recipe)
+
+    def _require_same_step(self, folder: Path) -> None:
+        mine = torch.tensor([self.progress.step], device=self.hardware.device)
+        if (self.hardware.gather(mine, self.hardware.world) != self.progress.step).any():
+            remedy = "Copy the first machine's last.pt to all"
+            raise InputError("is not at the same step on every machine", remedy, folder)
+
+    def run(
+        self, folder: Path, max_steps: int | None = None, seconds: float = math.inf, quiet: bool = False
+    ) -> Progress:
+        """Train to the end, to `max_steps` or for `seconds`. It saves each minute, and before each validation."""
+        stop, deadline = min(self.steps, max_steps or self.steps), time.monotonic() + seconds
+        self._require_same_step(folder)
         with progress(f"Training {self.recipe.name}", stop, self.progress.step) as advance:
-            for step in range(self.progress.step, stop):
-                # Losses stay on the device until a save, so that a GPU is not waited for.
-                losses.append(self.step(step))
-                advance(self.hardware.leads)
-                epoch_ends = (step + 1) % self.steps_per_epoch == 0
-                if not (epoch_ends or step + 1 == stop or time.monotonic() - saved > SAVE_EVERY_SECONDS):
-                    continue
-                self.progress.step, self.progress.seconds = step + 1, time.monotonic() - started
-                self.progress.loss_sum += torch.stack(losses).double().sum().item()
-                shown = self._measured() if epoch_ends or step + 1 == stop else self.progress
-                if shown is not self.progress and self.hardware.leads and not quiet:
-                    note(_row_text(shown.history[-1]))
-                # A stop within an epoch is measured for the user, but leaves no mark on a run that goes on.
-                if epoch_ends:
-                    self.progress = shown
-                self._save(folder, shown)
-                losses, saved = [], time.monotonic()
-        return shown
+            while True:
+                step = self.progress.step
+                is_point = step % self.steps_per_point == 0 or step == self.steps
+                ends = step >= stop or (step > 0 and time.monotonic() > deadline)
+                if ends or (is_point and step > self.progress.measured_step):
+                    shown = self._measured()
+                    if shown is not self.progress and self.hardware.is_main_process and not quiet:
+                        note(_row_text(shown.history[-1]))
+                    # A stop between two points is measured for the user, but leaves no mark on a run that goes on.
+                    self.progress = shown if is_point else self.progress
+                    self._save(folder, shown, final=ends)
+                    if ends:
+                        return shown
+                self._train_until(
+                    min(stop, step - step % self.steps_per_point + self.steps_per_point), deadline, advance
+                )
+                self._save(folder, self.progress)
+
+
+def _save_or_go_on(checkpoint: Checkpoint, path: Path, final: bool) -> None:
+    """On Windows, a program that holds the file open keeps it from being replaced. That must not end the training."""
+    try:
+        checkpoint.save(path)
+    except FileInUseError:
+        if final:
+            checkpoint.save(spare := path.with_stem(f"{path.stem}-step{checkpoint.step}"))
+            warn(f"{path} is open in another program, so the new one is {spare}. Rename it when that has ended.")
+        else:
+            warn(f"{path} is open in another program. It will be saved later.")

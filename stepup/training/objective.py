@@ -1,13 +1,22 @@
 """The loss of a batch."""
 
+import copy
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import torch
-from pytorch_metric_learning import losses
 from torch import Tensor, nn
 
 from eval.support.errors import InputError
-from stepup.models.recipe import Recipe
+from stepup.models.recipe import Recipe, make_part
 
 MARGIN = 0.25
+# The winner's alternatives to Circle loss, as classes of pytorch-metric-learning with their published options.
+SHORT_NAMES = {"triplet": ("TripletMarginLoss", {"margin": 0.2}), "supcon": ("SupConLoss", {"temperature": 0.1})}
+
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 def circle_without_waiting(embeddings: Tensor, labels: Tensor, gamma: float) -> Tensor:
@@ -22,23 +31,55 @@ def circle_without_waiting(embeddings: Tensor, labels: Tensor, gamma: float) -> 
     return anchors.sum() / (anchors > 0).sum().clamp(min=1)
 
 
-def _pair_loss(recipe: Recipe) -> nn.Module:
-    if recipe.loss == "circle":
-        return losses.CircleLoss(m=MARGIN, gamma=recipe.circle_gamma)
-    if recipe.loss == "triplet":
-        return losses.TripletMarginLoss(margin=0.2)
-    if recipe.loss == "supcon":
-        return losses.SupConLoss(temperature=0.1)
-    raise InputError(f"there is no loss '{recipe.loss}'", "Choose circle, triplet or supcon")
+def is_own_circle(recipe: Recipe) -> bool:
+    return recipe.loss == "circle" and not recipe.loss_options
 
 
-class Objective:
-    def __init__(self, recipe: Recipe) -> None:
-        self.recipe, self.pair = recipe, _pair_loss(recipe)
+def _library_loss(recipe: Recipe) -> Any:
+    from pytorch_metric_learning import losses  # It takes over a second to import.
 
-    def __call__(self, outputs: Tensor, people: Tensor) -> Tensor:
+    circle = "CircleLoss", {"m": MARGIN, "gamma": recipe.circle_gamma}
+    name, options = (SHORT_NAMES | {"circle": circle}).get(recipe.loss, (recipe.loss, {}))
+    classes = {
+        key.lower().removesuffix("loss"): value for key, value in vars(losses).items() if isinstance(value, type)
+    }
+    if found := classes.get(name.lower().removesuffix("loss")):
+        return partial(found, **options)
+    remedy = "Choose circle, triplet, supcon, or a loss of pytorch-metric-learning such as ArcFaceLoss"
+    raise InputError(f"there is no loss '{recipe.loss}'", remedy)
+
+
+def _make_loss(recipe: Recipe, classes: int, features: int) -> Loss:
+    if is_own_circle(recipe):
+        return partial(circle_without_waiting, gamma=recipe.circle_gamma)
+    loss = _library_loss(recipe) if isinstance(recipe.loss, str) else recipe.loss
+    if isinstance(maker := getattr(loss, "func", loss), type):
+        # A class may pass these sizes on to its parent without naming them itself.
+        constructors = [vars(parent)["__init__"] for parent in maker.__mro__ if "__init__" in vars(parent)]
+        wanted = {name for constructor in constructors for name in inspect.signature(constructor).parameters}
+        sizes = {
+            name: size for name, size in (("num_classes", classes), ("embedding_size", features)) if name in wanted
+        }
+        return make_part(loss, "loss", **sizes | recipe.loss_options)
+    if getattr(loss, "num_classes", classes) < classes or getattr(loss, "embedding_size", features) != features:
+        cause = f"the loss does not fit {classes} classes of {features} features"
+        raise InputError(cause, "Give the loss as a class, not an object, and these sizes are filled in")
+    if isinstance(loss, nn.Module):
+        return copy.deepcopy(loss)  # Each model trains weights of its own.
+    return partial(loss, **recipe.loss_options)
+
+
+class Objective(nn.Module):
+    """A recipe's loss for outputs of shape (batch, parts, features). Each part of each person is one class."""
+
+    def __init__(self, recipe: Recipe, people: int, parts: int, features: int, seed: int = 0) -> None:
+        super().__init__()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.loss = _make_loss(recipe, people * parts, features)
+
+    def forward(self, outputs: Tensor, people: Tensor) -> Tensor:
+        """`people` are numbered from 0."""
         parts = outputs.shape[1]
         labels = people[:, None] * parts + torch.arange(parts, device=people.device)
-        if self.recipe.loss == "circle" and not outputs.is_cpu:
-            return circle_without_waiting(outputs.flatten(0, 1), labels.flatten(), self.recipe.circle_gamma)
-        return self.pair(outputs.flatten(0, 1), labels.flatten())
+        return self.loss(outputs.flatten(0, 1), labels.flatten())

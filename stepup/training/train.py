@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,20 @@ from filelock import FileLock, Timeout
 from eval.support.console import note
 from eval.support.errors import InputError
 from eval.support.files import PathLike
+from eval.support.origin import as_option, record_origin
 from stepup.data.dataset import load_dataset
+from stepup.data.fingerprints import strides_key, version_1_key
 from stepup.data.metadata import some
-from stepup.data.protocol import parse_people, split_people
+from stepup.data.protocol import as_people, split_people
+from stepup.data.strides import Strides
 from stepup.hardware import find_hardware, out_of_memory
-from stepup.models import RecipeLike, find_recipe
+from stepup.models.catalogue import RecipeLike, find_recipe, recipe_option
 from stepup.models.checkpoint import Checkpoint, load_checkpoint
-from stepup.models.prepared import footstep_bytes
-from stepup.models.recipe import Recipe
-from stepup.training.loop import Training
+from stepup.models.description import changed_settings, describe_recipe, restore_recipe
+from stepup.models.prepared import footstep_bytes, prepare
+from stepup.models.recipe import DEFAULT_EPOCHS, Recipe
+from stepup.models.views import View
+from stepup.training.loop import Training, require_own_outputs
 
 DEFAULT_SEED = 1337
 
@@ -33,8 +38,10 @@ class TrainResult:
     recipe: str
     training_people: list[int]
     validation_people: list[int]
+    # The EER in percent of the weights in `best`: on claims as in the competition, and on all pairs of strides.
     val_eer: float
     history: list[dict[str, float]]
+    all_pairs_eer: float | None = None
 
 
 @contextmanager
@@ -48,38 +55,38 @@ def sole_writer(folder: Path) -> Iterator[None]:
 
 
 def _configure(recipe: Recipe, sample_size: Sequence[int] | None, **settings: Any) -> Recipe:
-    if not recipe.epochs:
-        raise InputError(f"the recipe '{recipe.name}' has nothing to train", "Use it with 'stepup run'")
-    recipe = replace(recipe, **{name: value for name, value in settings.items() if value is not None})
+    given = {name: value for name, value in settings.items() if value is not None}
+    if not recipe.trains or given.get("epochs") == 0:
+        raise InputError(f"the recipe '{recipe.name}' has nothing to train", "Give it epochs, or use 'stepup run'")
+    if given.get("loss", recipe.loss) != recipe.loss:
+        given["loss_options"] = {}
     if sample_size is not None:
-        if len(sample_size) != 3 or not all(4 <= side <= 256 for side in sample_size):
-            raise InputError(f"{sample_size} is not a sample size", "Give three numbers from 4 to 256, like 64,64,32")
-        time, length, width = sample_size
-        recipe = replace(recipe, view=replace(recipe.view, size=(time, length, width)))
-    gamma = 1 if recipe.lr_gamma is None else recipe.lr_gamma
-    if recipe.epochs < 1 or recipe.batch_size < 2 or not 0 < recipe.lr < math.inf or not 0 < gamma <= 1:
-        remedy = "Use at least 1 epoch, a batch of at least 2, a positive --lr, and an --lr-gamma above 0 and up to 1"
-        raise InputError("a training setting is out of range", remedy)
-    return recipe
+        given["view"] = View(recipe.view.kind, tuple(sample_size))
+    return recipe.replace(**{"epochs": recipe.epochs or DEFAULT_EPOCHS} | given)
 
 
 def _refuse_huge_batch(recipe: Recipe, strides: int) -> None:
     """The system would kill the process before any error could be caught."""
     batch = recipe.batch_size if recipe.strides_per_person else min(recipe.batch_size, strides)
-    activations = 6 * footstep_bytes(recipe.view) if recipe.model.heavy else 100 * math.prod(recipe.view.size)
+    activations = (
+        6 * footstep_bytes(recipe.view) if recipe.model.large_activations else 100 * math.prod(recipe.view.size)
+    )
     pairs = 4 * batch**3 if recipe.loss == "triplet" else 200 * batch**2
     if batch * activations + pairs > psutil.virtual_memory().available:
         raise out_of_memory(recipe.batch_size)
 
 
-def _refuse_changes(last: Checkpoint, training: Training, path: Path) -> None:
+def _refuse_changes(last: Checkpoint, training: Training, strides: Strides, path: Path) -> None:
     assert last.resume is not None
-    before = vars(last.recipe) | {"seed": last.seed, "people": (last.training_people, last.validation_people)}
-    now = vars(training.recipe) | {"seed": training.seed, "people": (training.people, training.validation_people)}
-    before["data"], now["data"] = last.resume["data"], training.data
-    # More epochs only lengthen a schedule that does not depend on its end.
-    free = {"model", "epochs"} if last.recipe.lr_gamma and training.recipe.epochs >= last.recipe.epochs else {"model"}
-    if changed := [name for name in before if name not in free and before[name] != now[name]]:
+    # Format version 1 kept neither of these two entries.
+    before = last.resume.get("recipe") or describe_recipe(last.recipe)
+    same_data = last.resume.get("strides") == training.data or last.resume.get("data") == version_1_key(strides)
+    changed = changed_settings(before, describe_recipe(training.recipe))
+    if "epochs" in changed and training.steps >= last.step:
+        changed.remove("epochs")
+    changed += ["seed"] * (last.seed != training.seed)
+    changed += ["people"] * (last.validation_people != training.validation_people) + ["data"] * (not same_data)
+    if changed:
         cause = f"was trained with other settings: {', '.join(changed)}"
         raise InputError(cause, "Resume with the same ones, or choose another --output-dir", path)
 
@@ -89,7 +96,7 @@ def train(
     output_dir: PathLike,
     recipe: RecipeLike | None = None,
     *,
-    loss: str | None = None,
+    loss: Any = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     lr: float | None = None,
@@ -103,37 +110,46 @@ def train(
     max_steps: int | None = None,
     resume: bool = False,
 ) -> TrainResult:
-    """Train a recipe (by default `reference`). A setting left out is the recipe's or, on `resume`, the saved run's."""
+    """Train a recipe (by default `reference`), and write `best.pt`, `last.pt` and `train.log` into `output_dir`.
+
+    A setting left out is the recipe's or, on `resume`, the saved run's. A resumed run may be given more `epochs`.
+    """
     folder, hardware = Path(output_dir), find_hardware(device, float32)
     best_path, last_path = folder / "best.pt", folder / "last.pt"
     if (last_path.exists() or best_path.exists()) and not resume:
         raise InputError("already holds a run", "Add --resume to go on with it, or choose another --output-dir", folder)
+    require_own_outputs(folder)
     last = load_checkpoint(last_path, recipe) if resume and (last_path.exists() or best_path.exists()) else None
     if last and last.resume is None:
         raise InputError("has no optimiser state", "Restore the run's own last.pt", last_path)
+    if last and recipe is None:
+        restore_recipe(describe_recipe(last.recipe), None, last_path, to_train=True)
     settings = {"loss": loss, "epochs": epochs, "batch_size": batch_size, "lr": lr, "lr_gamma": lr_gamma}
     chosen = _configure(last.recipe if last else find_recipe(recipe or "reference"), sample_size, **settings)
     if seed is None:
         seed = last.seed if last else DEFAULT_SEED
-    if val_people is None:
-        asked = last.validation_people if last else None
-    else:
-        asked = parse_people(val_people) if isinstance(val_people, str) else list(val_people)
+    asked = last.validation_people if last and val_people is None else as_people(val_people)
 
     strides = load_dataset(dataset_root).training
+    options = {"dataset_root": Path(dataset_root).resolve(), "recipe": recipe_option(recipe or chosen), **settings}
+    options |= {"loss": loss if isinstance(loss, str) else None, "sample_size": as_option(sample_size), "seed": seed}
+    options |= {"val_people": as_option(asked), "float32": float32, "max_steps": max_steps, "resume": resume}
+    origin = record_origin("train", options, strides_key(strides))
     people, held_out = split_people(strides.people, asked)
     training_strides = strides.of_people(people)
     _refuse_huge_batch(chosen, len(training_strides))
     if chosen.batch_size < 8 * hardware.world and hardware.world > 1:
         raise InputError("the batch is too small to share", f"Use a --batch-size of {8 * hardware.world} or more")
-    if hardware.leads:
+    if hardware.is_main_process:
         note(f"Training {chosen.name} on {hardware}: {len(people)} people, {len(training_strides):,} strides")
         note(f"{len(held_out)} of {len(strides.people)} people validate: {some(held_out, 15)}")
-    with sole_writer(folder) if hardware.leads else nullcontext():
-        training = Training(chosen, training_strides, strides.of_people(held_out), hardware, seed, num_workers)
+    with sole_writer(folder) if hardware.is_main_process else nullcontext():
+        prepare([strides], [chosen.view], num_workers)
+        training = Training(chosen, training_strides, strides.of_people(held_out), hardware, seed, origin)
         if last:
-            _refuse_changes(last, training, last_path)
+            _refuse_changes(last, training, training_strides, last_path)
             training.restore(last)
-        history = training.run(folder, max_steps).history
-    val_eer = min(row["val_eer"] for row in history)
-    return TrainResult(best_path, last_path, chosen.name, people, held_out, val_eer, history)
+        done = training.run(folder, max_steps)
+    assert done.best is not None
+    errors = done.best["val_eer"], done.history, done.best.get("all_pairs_eer")
+    return TrainResult(best_path, last_path, chosen.name, people, held_out, *errors)

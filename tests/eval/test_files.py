@@ -1,10 +1,11 @@
 import pytest
 
 from eval import InputError
-from eval.support.files import atomic_write, file_stamp, fingerprint, refuse_overwrite, write_text
+from eval.support.files import atomic_write, file_stamp, fingerprint, refuse_overwrite, remove_own, write_text
 from eval.support.kinds import Kind, marked
 
 NOTE = Kind("note", (".txt",), marked(rb"\Aold|\Anew"))
+TABLE = Kind("table", (".txt",))
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -42,3 +43,29 @@ def test_fingerprints_follow_content(tmp_path):
     before = file_stamp(path)
     path.write_text("three")
     assert file_stamp(path) != before
+
+
+@pytest.mark.parametrize("kind", [NOTE, TABLE, None])
+def test_a_users_file_is_never_replaced(tmp_path, kind):
+    (target := tmp_path / "out.txt").write_text("mine")
+    with pytest.raises(InputError, match="would be replaced"):
+        write_text(target, "new", kind)
+    assert target.read_text() == "mine"
+
+
+def test_an_unmarked_output_is_replaced_until_it_is_edited_and_only_by_its_kind(tmp_path):
+    for text in ("first", "second"):
+        write_text(target := tmp_path / "out.txt", text, TABLE)
+    with pytest.raises(InputError, match="not an earlier list"):
+        write_text(target, "third", Kind("list", (".txt",)))
+    target.write_text("second, with my remarks")
+    remove_own([target], TABLE)
+    with pytest.raises(InputError, match="would be replaced"):
+        write_text(target, "third", TABLE)
+
+
+def test_a_suffix_must_not_promise_another_format(tmp_path):
+    for name in ("out", "out.v2", "OUT.TXT"):
+        write_text(tmp_path / name, "new", NOTE)
+    with pytest.raises(InputError, match=r"End it with \.txt"):
+        write_text(tmp_path / "out.ZIP", "new", NOTE)

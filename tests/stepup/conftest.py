@@ -1,6 +1,8 @@
+import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,12 @@ from stepup.cli import main
 def data(tmp_path_factory):
     """Eight training people and four test people, under an awkward name. Never changed: see `copy`."""
     return stepup.simulate(tmp_path_factory.mktemp("sets") / "données de marche", 8, test_people=4, footsteps=4).root
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """Six training people and nine claims, which never change from release to release."""
+    return runpy.run_path(Path(__file__).parent / "version1/walks.py")["write"](tmp_path_factory.mktemp("small"))
 
 
 @pytest.fixture

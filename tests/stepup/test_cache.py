@@ -13,8 +13,10 @@ import torch
 
 import stepup
 from eval import InputError
-from eval.support.cache import clear_cache
+from eval.support.cache import cache_bytes, clear_cache
+from eval.support.files import atomic_write, fingerprint, write_text
 from stepup.data import walkers
+from stepup.data.fingerprints import strides_key
 from stepup.data.footstep import Footstep
 from stepup.models import prepared as cache
 
@@ -145,3 +147,51 @@ def test_an_archive_far_larger_than_memory_is_refused_at_once(copy):
     threads = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
     result = subprocess.run(command, capture_output=True, text=True, env=os.environ | threads)
     assert result.returncode == 1 and "over the limit of 2000" in result.stderr
+
+
+@pytest.mark.parametrize("padding", ["columns", "rows", "frames", "corners"])
+def test_noise_is_removed_when_the_recording_is_padded_with_zeros(padding):
+    raw = a_footstep(0).astype(np.float32)
+    row, column = np.ogrid[:75, :40]
+    recorded = {
+        "columns": column >= 2,
+        "rows": row < 73,
+        "frames": np.arange(101)[:, None, None] > 8,
+        "corners": np.abs(column - 20 - (row - 37) / 12) < 17,
+    }[padding]
+    noisy = (raw + np.random.default_rng(0).normal(0, 2, raw.shape)).clip(0)
+    plain, cleaned = (RELATIVE(Footstep(one * recorded, False)).astype(int) for one in (raw, noisy))
+    assert np.abs(cleaned - plain).mean() < 0.3
+
+
+def test_a_foot_that_stands_still_is_not_taken_for_noise():
+    standing = np.broadcast_to(a_footstep(0).max(0), (101, 75, 40))
+    assert Footstep(standing, False).contact.pressure.sum() == pytest.approx(standing.sum(dtype=float))
+
+
+def test_a_copy_or_a_change_of_permissions_adds_nothing_to_the_cache(data, copy, own_cache):
+    first_person(data)
+    size = cache_bytes()
+    for path in copy.rglob("*.npz"):
+        path.chmod(0o444)
+    first_person(copy)
+    assert cache_bytes() == size > 0
+
+
+def test_the_fingerprint_covers_the_first_of_many_arrays(copy):
+    strides, keys = stepup.load_dataset(copy).training, []
+    for value in (0, 1):
+        np.savez(strides.sources[0].path, **{str(key): np.array([value * (key == 0)]) for key in range(500)})
+        keys.append(strides_key(strides))
+    assert keys[0] != keys[1]
+
+
+def test_clearing_reaches_video_signatures_and_does_not_break_a_running_job(data, own_cache):
+    strides = stepup.load_dataset(data).training.of_people([1])
+    prepared = cache.Prepared(strides, RELATIVE)
+    before = prepared.take(strides.feet)
+    write_text(own_cache / "video" / f"{fingerprint()}.json", "[]")
+    with atomic_write(own_cache / "embeddings" / fingerprint() / "0.npy"):
+        clear_cache()
+    assert not [*own_cache.rglob("*.bin"), *own_cache.rglob("*.json")]
+    assert np.array_equal(prepared.take(strides.feet), before)

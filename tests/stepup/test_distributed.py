@@ -17,7 +17,7 @@ GRADIENTS = """
 import sys, torch, stepup
 from dataclasses import replace
 from stepup.hardware import find_hardware
-from stepup.models import find_recipe
+from stepup.models.catalogue import find_recipe
 from stepup.training.loop import Training
 
 torch.set_num_threads(1)  # As under torchrun: another count rounds otherwise, which can move a max pool.
@@ -74,3 +74,14 @@ def test_a_killed_process_leaves_a_run_that_resumes(data, tmp_path):
     resumed = torchrun("-m", "stepup", "train", *flags, "--output-dir", tmp_path, "--resume", stderr=subprocess.PIPE)
     assert resumed.communicate(timeout=300)[1].count("epoch  12") == 1
     assert [row["epoch"] for row in stepup.load_checkpoint(tmp_path / "last.pt").history] == list(range(1, 13))
+
+
+def test_a_run_dealt_across_processes_is_the_run_of_one(data, tmp_path):
+    alone = stepup.run(data, tmp_path / "one", steps=4, folds=2, recipes=["temporal"], device="cpu", members_at_once=1)
+    flags = ["--dataset-root", data, "--plan", alone.plan, "--output-dir", tmp_path / "two", "--device", "cpu"]
+    both = torchrun("-m", "stepup", "run", *flags, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    output, errors = both.communicate(timeout=300)
+    assert both.returncode == 0 and output.count("Wrote") == 1 and "2 at once" in errors
+    assert np.array_equal(
+        read_submission(tmp_path / "two/submission.zip").scores, read_submission(alone.submission).scores
+    )

@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import stepup
 from stepup.hardware import Hardware
-from stepup.models import find_recipe
+from stepup.models.catalogue import find_recipe
 from stepup.models.recipe import to_embedding
 from stepup.training import learner as learning
 from stepup.training.augment import augment
@@ -51,7 +51,7 @@ def test_the_fast_reference_step_is_the_plain_one(monkeypatch, device, precision
     plain = SMALL_REFERENCE.build()
     expected = CircleLoss(m=0.25, gamma=256)(as_published(plain, strides), people)
     expected.backward()
-    learner = learning.Learner(SMALL_REFERENCE, 0, Hardware(torch.device(device), precision))
+    learner = learning.Learner(SMALL_REFERENCE, 3, 0, Hardware(torch.device(device), precision))
     loss = learner.backward(strides.to(device), people.to(device))
     assert loss.item() == pytest.approx(expected.item(), rel=(1 - agreement) / 10)
     assert torch.cosine_similarity(gradient(learner.model), gradient(plain), 0) > agreement
@@ -84,18 +84,23 @@ def test_no_value_is_read_back_from_the_device_within_a_step(name, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     recipe = find_recipe(name)
     model, people = recipe.build().to("meta"), torch.empty(4, dtype=torch.long, device="meta")
-    Objective(recipe)(model(torch.empty(4, 2, *recipe.view.size, device="meta")), people).backward()
+    Objective(recipe, 4, 1, 8)(model(torch.empty(4, 2, *recipe.view.size, device="meta")), people).backward()
     assert all(weight.grad.is_meta for weight in model.parameters() if weight.requires_grad)
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_augmentation_treats_a_person_alike_and_ignores_how_the_batch_is_shared(device):
     strides, people = random(1, 2, 8, 12, 6).repeat(4, 1, 1, 1, 1).to(device), torch.tensor([7, 9, 7, 9], device=device)
-    reshaped = augment(strides, ["people"], 0, people, slice(None))
+
+    def changed(names, share):
+        torch.manual_seed(0)
+        return augment(strides[share], names, {"people": people}, share)
+
+    reshaped = changed(["people"], slice(None))
     assert torch.equal(reshaped[0], reshaped[2]) and not torch.allclose(reshaped[0], reshaped[1])
     names = find_recipe("compact").augment
-    whole = augment(strides, names, 0, people, slice(None))
-    assert torch.allclose(augment(strides[2:], names, 0, people, slice(2, 4)), whole[2:], atol=1e-6)
+    whole = changed(names, slice(None))
+    assert torch.allclose(changed(names, slice(2, 4)), whole[2:], atol=1e-6)
 
 
 def test_batches_span_each_persons_footwear(data):

@@ -2,15 +2,13 @@ import json
 
 import numpy as np
 import pytest
-import torch
 
 import stepup
 from eval import InputError, eer, fit_threshold
-from stepup.data.protocol import Claims
-from stepup.experiment import backends
-from stepup.experiment.whitening import fit_whitening
+from stepup.data.protocol import competition_claims
 from stepup.models import embed
-from submissions import check_submission, read_submission, read_truth
+from submissions import Submission, check_submission, read_submission, read_truth, write_submission
+from submissions.scales import real_to_score
 
 
 def scores(root, checkpoint, folder, **options):
@@ -18,39 +16,9 @@ def scores(root, checkpoint, folder, **options):
     return np.stack([read_submission(one.path).scores for one in sorted(made, key=lambda one: one.name)])
 
 
-@pytest.mark.parametrize("cohort_size", [40, 5000])
-def test_every_score_follows_its_definition(monkeypatch, cohort_size):
-    monkeypatch.setattr(backends, "COSINES_PER_PASS", 3 * cohort_size)
-    monkeypatch.setattr(backends, "COHORT_BLOCK", 1500)
-    rng = np.random.default_rng(0)
-    references, probes, cohort = (backends.unit(rng.normal(size=(n, 8)).astype("f")) for n in (5, 7, cohort_size))
-    claims = Claims([np.array([0, 3]), np.array([1, 2, 4])], rng.permutation(7), rng.integers(2, size=7))
-    found = backends.candidate_scores(references, probes, claims, cohort, [5, 9])
-    for claim, (probe, target) in enumerate(zip(probes[claims.probe], claims.target, strict=True)):
-        own = references[claims.enrolments[target]]
-        expected = {"prototype": (1 + probe @ backends.unit(own.mean(0))) / 2, "nearest": (1 + max(own @ probe)) / 2}
-        for k in (5, 9):
-            tops = [[np.sort(cohort @ side)[-k:] for side in (probe, reference)] for reference in own]
-            z = [
-                np.mean([(s - top.mean()) / (top.std() + 1e-6) for top in two])
-                for s, two in zip(own @ probe, tops, strict=True)
-            ]
-            expected[f"snorm_top{k}_mean"], expected[f"snorm_top{k}_max"] = backends.real_to_score([np.mean(z), max(z)])
-        assert {name: values[claim] for name, values in found.items()} == pytest.approx(expected, abs=1e-5)
-
-
 def test_the_map_to_scores_makes_no_ties():
-    mapped = backends.real_to_score(np.array([-1e6, -1e6 + 1, -50, 0, 1e-9, 50, 51, 1e6, 1e6 + 1]))
+    mapped = real_to_score(np.array([-1e6, -1e6 + 1, -50, 0, 1e-9, 50, 51, 1e6, 1e6 + 1]))
     assert (np.diff(mapped) > 0).all() and mapped[0] > 0 and mapped[-1] < 1
-
-
-def test_whitening_removes_what_varies_within_a_person():
-    rng, people = np.random.default_rng(0), np.arange(600) // 20
-    embeddings = (rng.normal(size=(30, 12))[people] + rng.normal(size=(600, 12)) * ([9] * 2 + [0.3] * 10)).astype("f")
-    whitening = fit_whitening(embeddings[:400], people[:400], parts=1)
-    same = (people[400:, None] == people[400:]).ravel()
-    before, after = backends.unit(embeddings[400:]), whitening.scale(whitening.project(embeddings[400:]), 0.01)
-    assert eer(same, (after @ after.T).ravel()) < 5 < 25 < eer(same, (before @ before.T).ravel())
 
 
 def test_the_command_writes_valid_zips_best_first(data, checkpoint, tmp_path, cli):
@@ -58,14 +26,21 @@ def test_the_command_writes_valid_zips_best_first(data, checkpoint, tmp_path, cl
     status, output, _ = cli("make-submissions", "--top-k", 10, 20, *places, "--json")
     made, labels = json.loads(output), read_truth(data / "truth.txt").labels
     snorm = {f"snorm_top{k}_{pool}.zip" for k in (10, 20) for pool in ("mean", "max")}
-    assert status == 0 and {path.name for path in tmp_path.glob("*.zip")} == {"prototype.zip", "nearest.zip", *snorm}
-    assert [one["val_eer"] for one in made] == sorted(one["val_eer"] for one in made)
+    assert status == 0 and {path.name for path in tmp_path.glob("*.zip")} == {
+        "best.zip",
+        "prototype.zip",
+        "nearest.zip",
+        *snorm,
+    }
+    assert [one["val_eer"] for one in made] == pytest.approx(sorted(one["val_eer"] for one in made))
     for one in made:
         submission = read_submission(one["path"])
         assert not check_submission(one["path"], len(labels)) and eer(labels, submission.scores) < 45
         assert set(submission.validation.people.astype(int)) == {5, 6, 7, 8}
-        assert submission.threshold == fit_threshold(submission.validation.labels, submission.validation.scores)
-    assert submission.provenance["cohort"] == len(stepup.load_dataset(data).training.of_people([1, 2, 3, 4]))
+        fitted = fit_threshold(submission.validation.labels, submission.validation.scores)
+        assert submission.threshold == (0.5 if one["name"] == "best" else fitted)
+    cohort = read_submission(tmp_path / "nearest.zip").provenance["cohort"]
+    assert cohort == len(stepup.load_dataset(data).training.of_people([1, 2, 3, 4]))
     assert cli("check", made[0]["path"], "--dataset-root", data)[0] == 0
 
 
@@ -82,6 +57,7 @@ def test_a_score_ignores_order_batch_size_and_other_probes(data, copy, checkpoin
 
 def test_embeddings_are_computed_once_even_across_an_interruption(copy, checkpoint, tmp_path, monkeypatch):
     monkeypatch.setattr(embed, "BLOCK", 32)
+    monkeypatch.setenv("STEPUP_CACHE", str(tmp_path / "cache"))
     compute, done = embed.embed_rows, []
 
     def counted(model, prepared, rows, *rest):
@@ -104,7 +80,35 @@ def test_a_model_that_knows_the_enrolled_people_is_refused(data, checkpoint, tmp
         stepup.make_submissions(local.root, checkpoint, tmp_path)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")
-def test_cuda_scores_are_the_cpus(data, checkpoint, tmp_path):
-    on_cpu, on_gpu = (scores(data, checkpoint, tmp_path / device, device=device) for device in ("cpu", "cuda"))
-    assert np.allclose(on_cpu, on_gpu, atol=5e-3)
+def test_a_users_zip_is_kept_and_an_earlier_models_zips_are_not(data, checkpoint, tmp_path):
+    write_submission(mine := tmp_path / "prototype.zip", Submission(np.array([0.5]), 0.5))
+    with pytest.raises(InputError, match="would be replaced"):
+        stepup.make_submissions(data, checkpoint, tmp_path)
+    assert list(tmp_path.iterdir()) == [mine]
+    mine.rename(tmp_path / "snorm_top7_max.zip")
+    stepup.make_submissions(data, checkpoint, tmp_path, top_k=[5])
+    (tmp_path / "snorm_top5_mean.zip").rename(tmp_path / "favourite.zip")
+    made = stepup.make_submissions(data, checkpoint.with_name("last.pt"), tmp_path, top_k=[6])
+    kept = {tmp_path / "snorm_top7_max.zip", tmp_path / "favourite.zip"}
+    assert set(tmp_path.glob("*.zip")) == kept | {one.path for one in made}
+
+
+def test_a_blank_probe_is_rejected_even_by_a_blank_enrolment(copy, checkpoint, tmp_path):
+    references, probes = stepup.load_dataset(copy).competition()
+    for name, blank in (("reference", np.flatnonzero(references.person == probes.person[0])), ("probe", [0])):
+        with np.load(path := next(copy.glob(f"*/{name}_data.npz"))) as arrays:
+            changed = {key: arrays[key] * (int(key) not in blank) for key in arrays}
+        np.savez_compressed(path, **changed)
+    found = scores(copy, checkpoint, tmp_path)
+    assert np.array_equal(found.any(0), probes.person != probes.person[0])
+
+
+def test_a_checkpoint_becomes_a_system_with_the_scores_of_its_best_zip(data, checkpoint, tmp_path):
+    stepup.make_submissions(data, checkpoint, tmp_path, top_k=[9])
+    system, sides = stepup.load_system(tmp_path / "best-system.pt"), stepup.load_dataset(data).competition()
+    found = system.scorer.scores(*map(system.transformed, sides), competition_claims(*sides))
+    assert np.allclose(found, read_submission(tmp_path / "best.zip").scores, atol=1e-5)
+    with pytest.raises(InputError, match=r"is a system .*, not a stepup checkpoint"):
+        stepup.make_submissions(data, tmp_path / "best-system.pt", tmp_path)
+    with pytest.raises(InputError, match="is a stepup checkpoint, not a system"):
+        stepup.load_system(checkpoint)

@@ -7,7 +7,7 @@ import torch
 import stepup
 from stepup.data.footstep import Footstep
 from stepup.hardware import find_hardware
-from stepup.models import find_recipe
+from stepup.models.catalogue import find_recipe
 from stepup.models.embed import embed_arrays
 
 SETTINGS = {

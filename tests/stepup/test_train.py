@@ -1,17 +1,24 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
+from itertools import combinations
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from filelock import FileLock
 
 import stepup
-from eval import InputError
+from eval import InputError, eer
+from eval.support import files
+from stepup.models import embed
 from stepup.training.learner import Learner
+from stepup.training.validation import Validator
 
 SMALL = {"recipe": "compact", "epochs": 2, "batch_size": 16}
 OWN_RECIPE = """
@@ -38,7 +45,7 @@ def same_weights(first, second):
 def test_a_checkpoint_describes_itself(checkpoint):
     saved = torch.load(checkpoint, weights_only=True)
     assert (saved["format_version"], saved["recipe"]["name"], saved["preprocessing"]["size"]) == (
-        1,
+        2,
         "compact",
         (16, 24, 12),
     )
@@ -86,7 +93,7 @@ def test_a_stopped_process_resumes(data, tmp_path, spawn, name):
 def test_a_run_is_never_overwritten_or_changed(data, checkpoint, tmp_path):
     with pytest.raises(InputError, match="--resume"):
         stepup.train(data, checkpoint.parent)
-    for change in ({"lr": 1.0}, {"seed": 1}, {"val_people": "1-2"}, {"epochs": 3}, {"recipe": "temporal"}):
+    for change in ({"lr": 1.0}, {"seed": 1}, {"val_people": "1-2"}, {"epochs": 1}, {"recipe": "temporal"}):
         with pytest.raises(InputError, match=r"other settings|was trained with"):
             stepup.train(data, checkpoint.parent, resume=True, **change)
     with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another run"):
@@ -162,7 +169,7 @@ def test_a_foreign_or_damaged_checkpoint_is_refused_unrun(checkpoint, tmp_path):
     for content, cause in (
         ({"weights": Trap(tmp_path / "ran")}, "pickled"),
         ({"weight": torch.zeros(1)}, "not a stepup-gait checkpoint"),
-        (saved | {"format_version": 2}, "Upgrade"),
+        (saved | {"format_version": 3}, "Upgrade"),
         (saved | {"weights": {}}, "does not fit"),
         (raw[:middle], "damaged"),
         (raw[:middle] + bytes([raw[middle] ^ 1]) + raw[middle + 1 :], "damaged"),
@@ -196,3 +203,72 @@ def test_the_command_prints_only_json(data, tmp_path, cli):
     flags = ["--recipe", "compact", "--max-steps", 1, "--num-workers", 0, "--json"]
     status, output, _ = cli("train", "--dataset-root", data, "--output-dir", tmp_path, *flags)
     assert status == 0 and json.loads(output)["best"] == str(tmp_path / "best.pt")
+
+
+def test_a_finished_run_takes_more_epochs(data, checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint.parent, tmp_path / "run")
+    assert [row["epoch"] for row in stepup.train(data, folder, resume=True, epochs=3).history] == [1, 2, 3]
+
+
+def test_a_users_log_is_not_replaced(data, tmp_path):
+    (tmp_path / "train.log").write_text("My own notes\n")
+    with pytest.raises(InputError, match=r"train\.log.*would be replaced"):
+        stepup.train(data, tmp_path, **SMALL)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["My own notes\n"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"batch_size": 2},
+        {"strides_per_person": 1, "batch_size": 4},
+        {"loss": "NTXentLoss", "batch_size": 2, "epochs": 1},
+    ],
+)
+def test_training_without_pairs_is_refused(data, tmp_path, settings):
+    with pytest.raises(InputError, match="nothing would be learned"):
+        stepup.train(data, tmp_path, stepup.find_recipe("temporal").replace(**settings))
+    assert not list(tmp_path.glob("*.pt"))
+
+
+def test_the_reference_is_picked_by_the_eer_of_all_pairs(data, tmp_path, monkeypatch):
+    assert stepup.find_recipe("reference").best_by == "all_pairs"
+    trained = stepup.train(data, tmp_path / "real", **SMALL, max_steps=1)
+    arrays = stepup.embed(data, trained.best, tmp_path / "e.npz")
+    rows = np.isin(arrays["training_people"], trained.validation_people) & arrays["training_independent"]
+    pairs = list(combinations(zip(arrays["training"][rows], arrays["training_people"][rows], strict=True), 2))
+    expected = eer([one[1] == other[1] for one, other in pairs], [one[0] @ other[0] for one, other in pairs])
+    assert trained.all_pairs_eer == pytest.approx(expected, abs=0.05)
+    errors = iter([{"val_eer": 5, "all_pairs_eer": 1}, {"val_eer": 1, "all_pairs_eer": 5}])
+    monkeypatch.setattr(Validator, "__call__", lambda *_: next(errors))
+    recipe = stepup.find_recipe("temporal").replace(best_by="all_pairs")
+    assert stepup.train(data, tmp_path / "picked", recipe, epochs=2).all_pairs_eer == 1
+
+
+def test_an_epoch_is_saved_before_it_is_validated_in_batches_of_the_given_size(data, checkpoint, tmp_path, monkeypatch):
+    def fails(model, footsteps, feet, hardware):
+        assert len(feet) == SMALL["batch_size"]
+        raise MemoryError
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="does not fit in memory"):
+        patch.setattr(embed, "embed_arrays", fails)
+        stepup.train(data, tmp_path, **SMALL)
+    whole = stepup.load_checkpoint(checkpoint.with_name("last.pt")).history
+    assert stepup.load_checkpoint(tmp_path / "last.pt").step == whole[0]["step"]
+    assert [row["val_eer"] for row in stepup.train(data, tmp_path, resume=True).history] == [
+        row["val_eer"] for row in whole
+    ]
+
+
+def test_a_reader_that_holds_the_checkpoint_does_not_stop_training(data, checkpoint, tmp_path, monkeypatch):
+    rename = Path.replace
+
+    def as_on_windows(path, target):
+        if target.name == "last.pt" and target.exists():
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    monkeypatch.setattr(files, "RENAME_WAITS_SECONDS", ())
+    assert same_weights(stepup.train(data, tmp_path, **SMALL).best, checkpoint)
+    assert same_weights(next(tmp_path.glob("last-step*.pt")), checkpoint.with_name("last.pt"))

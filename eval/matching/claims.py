@@ -1,0 +1,51 @@
+"""Which probe is compared with which enrolment."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eval.matching.vectors import unit
+
+# In a large gallery, each reference is claimed as only some of the others.
+MOST_CLAIMS_AMONG = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Claims:
+    """Claim i says that probe `probe[i]` belongs to the enrolment whose reference rows are `enrolments[target[i]]`."""
+
+    enrolments: list[np.ndarray]
+    probe: np.ndarray
+    target: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.probe)
+
+    @cached_property
+    def by_enrolment(self) -> list[np.ndarray]:
+        """For each enrolment, the places of the claims on it."""
+        order = np.argsort(self.target, kind="stable")
+        return np.split(order, np.searchsorted(self.target[order], np.arange(1, len(self.enrolments))))
+
+
+def claims_among(enrolments: list[np.ndarray]) -> Claims:
+    """Each reference, claimed as every other enrolment. These are impostor claims whose truth needs no probe."""
+    rows = np.concatenate(enrolments)
+    owners = np.repeat(np.arange(len(enrolments)), [len(own) for own in enrolments])
+    others = min(len(enrolments) - 1, max(1, MOST_CLAIMS_AMONG // len(rows)))
+    targets = (owners[:, None] + 1 + np.arange(others)) % len(enrolments)
+    return Claims(enrolments, rows.repeat(others), targets.ravel())
+
+
+def prototype(references: np.ndarray) -> np.ndarray:
+    """The mean of one enrolment's (references, features) rows, scaled to length 1."""
+    return unit(references.mean(0, dtype=np.float64))
+
+
+def prototype_cosines(references: np.ndarray, probes: np.ndarray, claims: Claims) -> np.ndarray:
+    """For each claim, the cosine between the probe and the enrolment's prototype. Rows must have length 1."""
+    cosines = np.empty(len(claims))
+    for rows, chosen in zip(claims.enrolments, claims.by_enrolment, strict=True):
+        cosines[chosen] = probes[claims.probe[chosen]] @ prototype(references[rows])
+    return cosines

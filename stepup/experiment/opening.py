@@ -1,0 +1,85 @@
+"""Finding a run's plan and its recipes: in its folder, in a file that the user names, or afresh."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from eval.support.errors import InputError
+from eval.support.files import fingerprint
+from stepup.data.fingerprints import strides_key, version_1_key
+from stepup.data.strides import Strides
+from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES
+from stepup.experiment.plan import Member, Plan, Timing, read_plan_file, require_consistent, restore_plan
+from stepup.models.catalogue import BUILT_IN, RecipeLike, find_recipe
+from stepup.models.description import changed_settings, describe_recipe, restore_recipe
+from stepup.models.recipe import DEFAULT_EPOCHS, Recipe
+
+ELSEWHERE = "Choose another --output-dir, or remove this one"
+VERSION_1_SETTINGS = (
+    *("name", "loss", "circle_gamma", "batch_size", "lr", "lr_gamma"),
+    *("weight_decay", "strides_per_person", "augment"),
+)
+
+
+def by_name(recipes: Sequence[RecipeLike]) -> dict[str, Recipe]:
+    found = [find_recipe(recipe) for recipe in recipes]
+    names = [name.casefold() for name in (FUSION, WITH_OTHER_PROBES, *(recipe.name for recipe in found))]
+    if len(set(names)) < len(names):
+        raise InputError("two recipes have the same name, or one is named as the fusion is", "Give each its own name")
+    return {recipe.name: recipe for recipe in found}
+
+
+def _version_1_description(recipe: Recipe) -> dict[str, Any]:
+    described = describe_recipe(recipe)
+    settings = {name: described["recipe"][name] for name in VERSION_1_SETTINGS}
+    return described | {"recipe": settings | {"epochs": DEFAULT_EPOCHS if recipe.epochs is None else recipe.epochs}}
+
+
+def _from_version_1(content: dict[str, Any], training: Strides, given: Mapping[str, Recipe], path: Path) -> Plan:
+    """It held only fingerprints of its data and its recipes, and gave further seeds in place of rounds."""
+    inputs, folds, recipes = content["inputs"], content["held_out"], {}
+    for name in dict.fromkeys(job["recipe"] for job in content["jobs"]):
+        if name not in given and name not in BUILT_IN:
+            raise InputError(f"was made with your own recipe '{name}'", "Name its file with --recipe", path)
+        recipes[name] = given.get(name) or find_recipe(name)
+    if fingerprint([_version_1_description(recipe) for recipe in recipes.values()]) != inputs["recipes"]:
+        raise InputError("was made with other settings of its recipes", ELSEWHERE, path)
+    members = [
+        Member(job["recipe"], job["fold"], job["seed"], job["steps"], (job["seed"] - inputs["seed"]) // len(folds))
+        for job in content["jobs"]
+    ]
+    data = strides_key(training) if inputs["training data"] == version_1_key(training) else inputs["training data"]
+    seconds = sum(job["training_seconds"] + job["other_seconds"] for job in content["jobs"])
+    described = {name: describe_recipe(recipe) for name, recipe in recipes.items()}
+    return Plan(
+        data, inputs["seed"], folds, 1, described, members, Timing(content["minutes"], seconds, ended="planned")
+    )
+
+
+def load_plan(path: Path, training: Strides, data: str, given: Mapping[str, Recipe]) -> Plan:
+    """The plan in a file, which must have been made for the `training` strides, whose fingerprint is `data`."""
+    content = read_plan_file(path)
+    try:
+        plan = (
+            _from_version_1(content, training, given, path) if content["format_version"] == 1 else restore_plan(content)
+        )
+        if plan.data != data:
+            remedy = "Give the data set that it was made for, or start a new run in another --output-dir"
+            raise InputError("was made for other training data", remedy, path)
+        require_consistent(plan, training.people)
+    except InputError as error:
+        raise InputError(error.cause, error.remedy, error.path or path) from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"is damaged ({error})", "Restore it, or start a new run in another folder", path) from error
+    return plan
+
+
+def recipes_of(plan: Plan, given: Mapping[str, Recipe], path: Path) -> dict[str, Recipe]:
+    """The plan's recipes, followed by those `given` that are new to it. Own code comes from those given."""
+    recipes = {}
+    for name, described in plan.recipes.items():
+        if name in given and (changed := changed_settings(described, describe_recipe(given[name]))):
+            cause = f"holds the recipe '{name}' with other settings: {', '.join(changed)}"
+            raise InputError(cause, "Give the changed recipe another name, or choose another --output-dir", path)
+        recipes[name] = given.get(name) or restore_recipe(described, None, path, to_train=True)
+    return by_name(list((recipes | dict(given)).values()))

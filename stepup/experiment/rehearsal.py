@@ -1,0 +1,88 @@
+"""Held-out people, enrolled in galleries like the competition's, so that adapting to a gallery is rehearsed too."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from eval.matching.backend import Backend, Scoring
+from eval.matching.claims import Claims, claims_among
+from stepup.data.protocol import ENROLMENTS_PER_PERSON, REFERENCES_PER_PERSON, Trials, validation_trials
+from stepup.data.strides import Strides
+
+# S-norm uses this share of the cohort.
+COHORT_SHARE = 0.2
+# The first is used unless held-out people clearly prefer another.
+SCORINGS = tuple(Scoring(shrinkage, top_k) for top_k in (COHORT_SHARE, None) for shrinkage in (0.1, 1.0, 0.01))
+# Smaller galleries are rehearsed in groups large enough to make at most this many per turn, which bounds the work.
+MOST_GALLERIES_PER_TURN = 8
+
+
+@dataclass(frozen=True)
+class GallerySize:
+    """By default, that of the 2026 competition."""
+
+    people: int = 15
+    references: int = REFERENCES_PER_PERSON
+
+    @classmethod
+    def of(cls, references: Strides | None) -> "GallerySize":
+        if references is None:
+            return cls()
+        counts = np.unique(references.person, return_counts=True)[1]
+        return cls(len(counts), int(np.median(counts)))
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    """Some people enrolled together. Everyone else in their fold is a stranger who claims to be one of them."""
+
+    # Which of the trials' claims are on these people.
+    places: np.ndarray
+    claims: Claims
+    among: Claims
+
+    @cached_property
+    def all_claims(self) -> Claims:
+        probe, target = (np.r_[getattr(self.claims, name), getattr(self.among, name)] for name in ("probe", "target"))
+        return Claims(self.claims.enrolments, probe, target)
+
+
+class Rehearsal:
+    """An array of its scores holds one per claim of the trials, followed by those among each gallery's references."""
+
+    def __init__(self, held_out: Strides, size: GallerySize) -> None:
+        self.trials: Trials = validation_trials(held_out, size.references)
+        self.size, self.labels = size, self.trials.labels
+        self.galleries = [self._gallery(targets) for targets in self._deal()]
+        ends = np.cumsum([len(self.labels), *(len(gallery.among) for gallery in self.galleries)])
+        self.among_places = [slice(start, end) for start, end in pairwise(ends)]
+        self.length = int(ends[-1])
+
+    def _deal(self) -> list[np.ndarray]:
+        people = len(self.trials.strides.people)
+        count = int(np.clip(round(people / self.size.people), 1, MOST_GALLERIES_PER_TURN))
+        return [
+            turn * people + np.sort(group)
+            for turn in range(ENROLMENTS_PER_PERSON)
+            for group in np.array_split(np.random.default_rng(turn).permutation(people), count)
+        ]
+
+    def _gallery(self, targets: np.ndarray) -> Gallery:
+        claims = self.trials.claims
+        places, enrolments = (
+            np.flatnonzero(np.isin(claims.target, targets)),
+            [claims.enrolments[one] for one in targets],
+        )
+        own = Claims(enrolments, claims.probe[places], np.searchsorted(targets, claims.target[places]))
+        return Gallery(places, own, claims_among(enrolments))
+
+    def scores(self, backend: Backend, held_out: np.ndarray) -> dict[Scoring, np.ndarray]:
+        """By each of `SCORINGS`, from the transformed embeddings of the trials' strides."""
+        found = {scoring: np.empty(self.length, np.float32) for scoring in SCORINGS}
+        for gallery, among in zip(self.galleries, self.among_places, strict=True):
+            adapted = backend.adapt(held_out, gallery.claims.enrolments, self.size.people)
+            for scoring, scores in adapted.scores(held_out, held_out, gallery.all_claims, SCORINGS).items():
+                found[scoring][gallery.places], found[scoring][among] = np.split(scores, [len(gallery.places)])
+        return found

@@ -1,0 +1,73 @@
+"""From several members' transformed embeddings to one score per claim."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eval.matching.backend import Backend, cannot_be_judged, is_blank
+from eval.matching.claims import Claims, claims_among
+from eval.support.console import warn
+from stepup.data.metadata import some
+from stepup.experiment.choice import Choice
+from submissions.scales import real_to_score
+
+# One array per member, with one row per stride.
+Transformed = Sequence[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    # For each member, the name of its recipe and its back end.
+    recipes: list[str]
+    backends: list[Backend]
+    choice: Choice
+    # Set by `adapt`: how far the threshold rose, and the percentage of claims among the enrolled people that pass it.
+    rise: float = 0.0
+    enrolled_fmr: float | None = None
+
+    def _fused(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
+        scores = defaultdict(list)
+        for name, backend, enrolled, probed in zip(self.recipes, self.backends, references, probes, strict=True):
+            scoring = self.choice.picks[name].scoring
+            scores[name].append(backend.scores(enrolled, probed, claims, [scoring])[scoring])
+        return self.choice.fuse({name: np.mean(of_recipe, axis=0) for name, of_recipe in scores.items()})
+
+    def adapt(self, references: Transformed, enrolments: list[np.ndarray], people: int = 0) -> "Scorer":
+        """Fit the centres and the threshold to a gallery. No probe is used. See `Backend.adapt` for the arguments."""
+        backends = [
+            backend.adapt(own, enrolments, people) for backend, own in zip(self.backends, references, strict=True)
+        ]
+        centred, among = replace(self, backends=backends, rise=0.0, enrolled_fmr=None), claims_among(enrolments)
+        fused = centred._fused(references, references, among)[~self._unjudged(references, references, among)]
+        if not len(fused):
+            return centred
+        rise = self.choice.rise(fused, len(enrolments))
+        return replace(centred, rise=rise, enrolled_fmr=float(100 * np.mean(fused >= self.choice.threshold + rise)))
+
+    def _unjudged(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
+        return np.any([cannot_be_judged(*sides, claims) for sides in zip(references, probes, strict=True)], axis=0)
+
+    def margins(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
+        """Each claim's fused score less the threshold."""
+        return self._fused(references, probes, claims) - self.choice.threshold - self.rise
+
+    def to_scores(
+        self, margins: np.ndarray, references: Transformed, probes: Transformed, claims: Claims
+    ) -> np.ndarray:
+        """Margins in [0, 1], where 0.5 is the threshold. A claim with a blank side gets 0."""
+        return np.where(self._unjudged(references, probes, claims), 0.0, real_to_score(margins))
+
+    def scores(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
+        return self.to_scores(self.margins(references, probes, claims), references, probes, claims)
+
+
+def blank_strides(transformed: Transformed) -> np.ndarray:
+    return np.any([is_blank(own) for own in transformed], axis=0)
+
+
+def warn_of_blanks(references: Transformed, probes: Transformed) -> None:
+    for side, consequence, transformed in (("Reference", "is left out", references), ("Probe", "scores 0", probes)):
+        if len(blank := np.flatnonzero(blank_strides(transformed))):
+            warn(f"{side} {some(blank)} has a blank foot, and {consequence}.")

@@ -1,0 +1,66 @@
+"""A recipe as plain values, for checkpoints and plans. A user's own code is only named, never stored."""
+
+from dataclasses import fields
+from typing import Any
+
+from eval.support.errors import InputError
+from eval.support.files import PathLike
+from stepup.models.catalogue import BUILT_IN, RecipeLike, find_recipe
+from stepup.models.own_code import OWN, is_own_name, own_name, same_setting
+from stepup.models.recipe import Recipe
+from stepup.models.views import View
+
+Description = dict[str, Any]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return tuple(map(_plain, value))
+    if isinstance(value, dict):
+        return {name: _plain(inner) for name, inner in value.items()}
+    # A checkpoint cannot hold NumPy's numbers.
+    value = value.item() if hasattr(value, "dtype") and value.ndim == 0 else value
+    return value if value is None or isinstance(value, int | float | str) else own_name(value)
+
+
+def _holds_own_code(value: Any) -> bool:
+    if isinstance(value, tuple | list | dict):
+        return any(map(_holds_own_code, value.values() if isinstance(value, dict) else value))
+    return is_own_name(value)
+
+
+def describe_recipe(recipe: Recipe) -> Description:
+    settings = {field.name: getattr(recipe, field.name) for field in fields(recipe) if field.name != "view"}
+    built_in = [name for name in BUILT_IN if find_recipe(name).model is recipe.model]
+    # An edit to a model shows in its output, which checkpoints keep, so its name is enough.
+    settings["model"] = built_in[0] if built_in else f"{OWN}{recipe.model.__name__}"
+    return {"recipe": _plain(settings), "preprocessing": {"kind": recipe.view.name, "size": recipe.view.size}}
+
+
+def has_own_code(recipe: Recipe) -> bool:
+    return _holds_own_code(describe_recipe(recipe))
+
+
+def changed_settings(saved: Description, now: Description) -> list[str]:
+    """The names of the settings in which two descriptions differ."""
+    before, after = (one["recipe"] | {"view": one["preprocessing"]} for one in (saved, now))
+    return [name for name in before if not same_setting(before[name], after.get(name))]
+
+
+def restore_recipe(described: Description, own: RecipeLike | None, path: PathLike, to_train: bool = False) -> Recipe:
+    """The recipe that `described` records in the file `path`. The user's own code is taken from the recipe `own`.
+
+    Embedding needs only the model and the view. With `to_train`, an own loss, augmentation or optimiser is needed too.
+    """
+    settings, view = dict(described["recipe"]), described["preprocessing"]
+    name, model = settings["name"], settings.pop("model")
+    if own is None:
+        if _holds_own_code(described if to_train else (model, view, settings.get("model_options"))):
+            raise InputError(f"was trained with your own recipe '{name}'", "Name its file with --recipe", path)
+        return Recipe(model=find_recipe(model).model, view=View(**view), **settings)
+    given = find_recipe(own)
+    if given.name != name:
+        raise InputError(f"was trained with the recipe '{name}', not '{given.name}'", "Use that one", path)
+    kind = given.view.kind if is_own_name(view["kind"]) else view["kind"]
+    plain = {setting: value for setting, value in settings.items() if not _holds_own_code(value)}
+    return given.replace(**plain, view=View(kind, view["size"]))

@@ -1,0 +1,102 @@
+"""Naming a user's own function or object after its code, so that an edit is noticed."""
+
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+OWN = "own:"
+LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def _is_library(value: Any) -> bool:
+    name = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
+    if name == "__main__" or name not in sys.modules:
+        return False
+    file = getattr(sys.modules[name], "__file__", None)
+    return name.partition(".")[0] in ("stepup", "eval") or not file or file.startswith(LIBRARY_FOLDERS)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = [name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names_in(constant)]
+    return [*code.co_names, *inner]
+
+
+def _used_by(function: FunctionType) -> list[Any]:
+    """The values outside a function that its result may depend on."""
+    names = _names_in(function.__code__)
+    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    used += inspect.getclosurevars(function).nonlocals.values()
+    modules = [value for value in used if isinstance(value, ModuleType) and not _is_library(value)]
+    used += [vars(module)[name] for module in modules for name in names if name in vars(module)]
+    return [*used, function.__defaults__, *(function.__kwdefaults__ or {}).values()]
+
+
+def _pieces(value: Any, with_data: bool, seen: dict[int, Any]) -> Iterator[bytes]:
+    if value is None or isinstance(value, int | float | str | bytes | slice | range | np.generic):
+        yield repr(value).encode()
+        return
+    if id(value) in seen:
+        return
+    seen[id(value)] = value  # Kept alive, so that its id is not used again.
+    parts: Any = ()
+    if isinstance(value, ModuleType):
+        yield value.__name__.encode()
+    elif isinstance(value, CodeType):
+        yield value.co_code
+        parts = value.co_names, value.co_consts
+    elif isinstance(value, FunctionType | type) and _is_library(value):
+        yield f"{value.__module__}.{value.__qualname__}".encode()
+    elif isinstance(value, FunctionType):
+        parts = value.__code__, *_used_by(value)
+    elif isinstance(value, type):
+        methods = [member for name, member in vars(value).items() if callable(member) or not name.startswith("_")]
+        parts = *value.__bases__, *methods
+    elif isinstance(value, MethodType):
+        parts = value.__func__, value.__self__
+    elif isinstance(value, partial):
+        parts = value.func, value.args, *value.keywords.items()
+    elif isinstance(value, tuple):
+        parts = value
+    elif isinstance(value, set | frozenset):
+        parts = sorted(map(repr, value)) if with_data else ()
+    elif isinstance(value, list | dict):
+        parts = (list(value.items()) if isinstance(value, dict) else value) if with_data else ()
+    elif hasattr(value, "__array__"):
+        parts = [np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).tobytes()] * with_data
+    else:
+        parts = type(value), getattr(value, "__name__", None), *getattr(value, "__dict__", {}).items()
+    for part in parts:
+        yield from _pieces(part, with_data, seen)
+
+
+def own_name(value: Any, with_data: bool = False) -> str:
+    """A text such as `own:my_loss:python3.12:DIGEST`.
+
+    The digest covers the code, the user's other code that it calls, and the constants that they use. With `with_data`
+    it also covers lists, dictionaries and arrays, which otherwise may change as the code runs.
+    """
+    digest = hashlib.sha256(b"\0".join(_pieces(value, with_data, {}))).hexdigest()[:24]
+    return f"{OWN}{getattr(value, '__name__', type(value).__name__)}:{PYTHON}:{digest}"
+
+
+def is_own_name(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(OWN)
+
+
+def same_setting(saved: Any, now: Any) -> bool:
+    """Whether two described settings agree. Compiled code differs between Python versions, so then names decide."""
+    if isinstance(saved, list | tuple) and isinstance(now, list | tuple):
+        return len(saved) == len(now) and all(map(same_setting, saved, now))
+    if isinstance(saved, dict) and isinstance(now, dict):
+        return saved.keys() == now.keys() and all(same_setting(saved[name], now[name]) for name in saved)
+    if is_own_name(saved) and is_own_name(now) and saved.split(":")[2:3] != now.split(":")[2:3]:
+        return bool(saved.split(":")[1] == now.split(":")[1])
+    return bool(saved == now)

@@ -1,0 +1,46 @@
+"""The error of a model on people whom it is not trained on, by plain cosines."""
+
+import numpy as np
+
+from eval import eer
+from eval.matching.claims import prototype_cosines
+from stepup.data.protocol import validation_trials
+from stepup.data.strides import Strides
+from stepup.hardware import Hardware
+from stepup.models.embed import embed_rows
+from stepup.models.prepared import Prepared
+from stepup.models.recipe import Recipe, StrideModel
+
+# Ten StepUP people have about 5,500 separate strides. Pairs grow with the square, so more than this are sampled.
+MOST_PAIRED_STRIDES = 8000
+
+
+def all_pairs_eer(embeddings: np.ndarray, people: np.ndarray) -> float:
+    """The EER in percent of the cosines of all pairs of unit (strides, features) rows, as the organisers report it."""
+    pairs = np.tri(len(people), k=-1, dtype=bool)
+    return eer((people[:, None] == people)[pairs], (embeddings @ embeddings.T)[pairs])
+
+
+class Validator:
+    def __init__(self, strides: Strides, recipe: Recipe, hardware: Hardware, all_pairs: bool) -> None:
+        self.recipe, self.hardware, self.all_pairs = recipe, hardware, all_pairs
+        self.trials, separate = validation_trials(strides), strides[strides.independent]
+        paired = separate.sample(MOST_PAIRED_STRIDES) if all_pairs else self.trials.strides
+        # Each stride is embedded once, whichever measure needs it. Its left foot names it.
+        of_trials, of_pairs = (np.isin(separate.feet[:, 0], one.feet[:, 0]) for one in (self.trials.strides, paired))
+        needed = of_trials | of_pairs
+        self.prepared = Prepared(separate[needed], recipe.view)
+        self.of_trials, self.of_pairs = of_trials[needed], of_pairs[needed]
+
+    def __call__(self, model: StrideModel) -> dict[str, float] | None:
+        """`val_eer`, and `all_pairs_eer` if it was asked for. None if the model gives NaN."""
+        strides = self.prepared.strides
+        batch_size = max(1, self.recipe.batch_size // self.hardware.world)
+        embeddings = embed_rows(model, self.prepared, np.arange(len(strides)), self.hardware, batch_size)
+        if not np.isfinite(embeddings).all():
+            return None
+        claimed = embeddings[self.of_trials]
+        measured = {"val_eer": eer(self.trials.labels, prototype_cosines(claimed, claimed, self.trials.claims))}
+        if self.all_pairs:
+            measured["all_pairs_eer"] = all_pairs_eer(embeddings[self.of_pairs], strides.person[self.of_pairs])
+        return measured

@@ -1,0 +1,106 @@
+"""Planning by the minutes, on a pretended machine whose time and speed the tests set."""
+
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import stepup
+from stepup.experiment.ensemble import Ensemble
+from stepup.experiment.member import Fitted
+from stepup.experiment.plan import Plan, deal_folds
+from stepup.experiment.rehearsal import SCORINGS
+from stepup.experiment.rounds import CLOSING_SECONDS, train_members
+
+STEP_SECONDS = {"profile": 0, "compact": 0.4, "temporal": 0.1}
+
+
+class Machine:
+    """Stands in for the workers. `slowness(now)` scales all work, and `gap(steps)` is how good a member is."""
+
+    def __init__(self, count, slowness=lambda now: 1, gap=lambda steps: steps**0.2):
+        self.count, self.slowness, self.gap = count, slowness, gap
+        self.now, self.running, self.made = 0.0, [], []
+
+    @property
+    def free(self):
+        return len(self.running) < self.count
+
+    def start(self, task):
+        member, now, steps = task.member, self.now, 0
+        while steps < member.steps and now - self.now < task.seconds:
+            now, steps = now + STEP_SECONDS[member.recipe] * self.slowness(now), steps + 1
+        pace = (now - self.now) / max(steps, 1), 1.0 * self.slowness(now)
+        member = replace(member, stopped_at=steps if steps < member.steps else None)
+        labels = np.pad(task.rehearsal.labels, (0, task.rehearsal.length - len(task.rehearsal.labels)))
+        scores = self.gap(steps) * labels + np.random.default_rng(member.fold).normal(size=len(labels))
+        embedded = SimpleNamespace(rehearsed=dict.fromkeys(SCORINGS, scores))
+        self.running.append((now + pace[1], Fitted(member, {}, [], embedded, pace)))
+
+    def next_finished(self):
+        self.running.sort(key=lambda job: job[0])
+        self.now, fitted = self.running.pop(0)
+        self.made.append(fitted.member)
+        return fitted
+
+
+@pytest.fixture
+def start(data, tmp_path, monkeypatch):
+    def begin(machine, minutes, **recipes):
+        monkeypatch.setattr(time, "monotonic", lambda: machine.now)
+        dataset = stepup.load_dataset(data)
+        recipes = {name: stepup.find_recipe(name).replace(batch_size=8) for name in STEP_SECONDS} | recipes
+        plan = Plan("", 0, deal_folds(dataset.training.people, 0), 1)
+        origin = {"data": "", "versions": {"stepup-gait": ""}}
+        ensemble = Ensemble(dataset, tmp_path, plan, recipes, origin, machine.now)
+        train_members(ensemble, machine, [], minutes, None)
+        return ensemble
+
+    return begin
+
+
+def longest(ensemble, recipe):
+    """The steps of the shortest member in the recipe's longest round."""
+    rounds = {member.round for member in ensemble.plan.members}
+    own = [
+        [one.trained_steps for one in ensemble.plan.members if (one.recipe, one.round) == (recipe, at)] for at in rounds
+    ]
+    return max(min(steps) for steps in own if steps)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 8])
+@pytest.mark.parametrize("minutes", [2, 5, 20])
+def test_most_of_the_time_is_used_and_no_more(start, count, minutes):
+    machine = Machine(count, gap=lambda steps: np.log1p(steps) / 3)
+    ensemble = start(machine, minutes)
+    assert 0.75 * 60 * minutes < machine.now + CLOSING_SECONDS < 60 * minutes and ensemble.plan.timing.ended == "time"
+
+
+@pytest.mark.parametrize("busy_until", [10, 60])
+def test_a_busy_start_does_not_cut_the_training_short(start, busy_until):
+    machine = Machine(2, slowness=lambda now: 8 if now < busy_until else 1)
+    assert longest(start(machine, 5), "compact") > 100 and 0.72 * 300 < machine.now < 300
+
+
+def test_a_machine_that_slows_down_ends_in_time(start):
+    start(machine := Machine(2, slowness=lambda now: 1 if now < 100 else 3), 5)
+    assert 225 < machine.now < 300
+
+
+def test_training_ends_when_it_stops_helping_and_more_minutes_retrain_nothing(start, capsys):
+    ensemble = start(machine := Machine(2, gap=lambda steps: 2), 600)
+    assert machine.now < 0.3 * 600 * 60 and "stopped helping" in capsys.readouterr().err
+    before, made = list(ensemble.plan.members), len(machine.made)
+    train_members(ensemble, machine, [], 600, None)
+    assert len(machine.made) == made
+    train_members(ensemble, machine, [], 900, None)
+    assert ensemble.plan.members[: len(before)] == before
+    assert machine.made[made:] and not {one.name for one in machine.made[made:]} & {one.name for one in before}
+
+
+def test_a_recipes_own_epochs_are_obeyed(start):
+    ensemble = start(Machine(2), 30, temporal=stepup.find_recipe("temporal").replace(batch_size=8, epochs=3))
+    own = ensemble.steps_for("temporal", 3)
+    assert all(member.steps == own[member.fold] for member in ensemble.plan.members if member.recipe == "temporal")

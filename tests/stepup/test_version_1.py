@@ -1,0 +1,58 @@
+"""Files that release 0.1 wrote. Never make them again: a change that breaks these tests needs a migration."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import stepup
+import submissions
+from stepup.training.loop import Training
+from submissions import read_submission
+
+STORED = Path(__file__).with_name("version1")
+TINY = STORED / "tiny.py"
+
+
+def test_a_checkpoint_gives_its_old_scores(small, tmp_path):
+    stepup.make_submissions(small, STORED / "stopped/best.pt", tmp_path, top_k=[5], recipe=TINY)
+    for old in (STORED / "zips").glob("*.zip"):
+        assert read_submission(tmp_path / old.name).scores == pytest.approx(read_submission(old).scores, abs=1e-3)
+
+
+def test_a_stopped_training_ends_with_its_old_weights(small, tmp_path):
+    folder = shutil.copytree(STORED / "stopped", tmp_path / "stopped")
+    ours, theirs = (
+        torch.load(path)["weights"]
+        for path in (stepup.train(small, folder, TINY, resume=True).last, STORED / "unbroken.pt")
+    )
+    assert all(torch.allclose(ours[name], theirs[name], atol=1e-4) for name in theirs)
+
+
+def test_a_system_gives_its_old_scores(small):
+    system = stepup.load_system(STORED / "run", recipes=[TINY])
+    enrolled, probed = np.load(small / "2 - Reference/reference_data.npz"), np.load(small / "3 - Probe/probe_data.npz")
+    enrolments = [system.enrol([enrolled[str(row)], enrolled[str(row + 1)]]) for row in (0, 2, 4)]
+    scores = [system.verify(enrolments[claim // 3], probed[str(claim)]).score for claim in range(9)]
+    assert scores == pytest.approx(read_submission(STORED / "run/submission.zip").scores, abs=1e-3)
+
+
+def test_a_run_keeps_its_scores_and_is_upgraded_without_training(small, tmp_path, monkeypatch):
+    monkeypatch.delattr(Training, "step")
+    folder = shutil.copytree(STORED / "run", tmp_path / "run")
+    kept = stepup.run(small, folder, 5, recipes=[TINY])
+    assert kept.submission.read_bytes() == (STORED / "run/submission.zip").read_bytes() and kept.members == 3
+    upgraded = stepup.run(small, folder, plan=folder / "plan.json", recipes=[TINY], members_at_once=1)
+    assert upgraded.enrolled_fmr is not None
+    old, new = (json.loads((place / "plan.json").read_text()) for place in (STORED / "run", folder))
+    assert new["folds"] == old["held_out"] and [one["steps"] for one in new["members"]] == [40] * 3
+
+
+def test_zips_are_fused_on_their_validation_scores():
+    assert (
+        submissions.fuse([STORED / "zips/prototype.zip", STORED / "zips/nearest.zip"]).provenance["weights_from"]
+        == "validation"
+    )
