@@ -11,8 +11,8 @@ from typing import TypeVar
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
-from eval.support.names import spelling_key, value_key
-from eval.support.tables import Table, header_width, parse_table, read_text
+from eval.support.names import natural_order, spelling_key, value_key
+from eval.support.tables import Table, column_key, header_width, parse_table, read_text
 from stepup.data.folders import is_dead_link, is_folder, list_folder, require_file, unreadable
 from stepup.data.layout import FOOTWEAR, MARKER, SPEEDS, STANDING, TRIAL_ARCHIVE, TRIAL_TABLE
 from stepup.data.metadata import UNKNOWN, collecting, parse_side
@@ -50,17 +50,12 @@ def recordings_in(path: PathLike) -> list[Recording]:
     return [Recording(Path(path), name) for name in array_names(path)]
 
 
-def _natural_order(path: Path) -> list[str]:
-    """So that walk2 comes before walk10."""
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name)]
-
-
 def _files(folder: Path, skipped: list[InputError], above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if folder.resolve() in above:  # A link that leads back to where we came from.
         return
     entries = []
     with collecting(skipped):
-        entries = sorted(list_folder(folder), key=_natural_order)
+        entries = sorted(list_folder(folder), key=natural_order)
     for entry in entries:
         if is_folder(entry):
             if not (entry.name.upper() in STANDING and folder.name.upper() in FOOTWEAR):
@@ -88,7 +83,7 @@ def _of_person(folder: Path, skipped: list[InputError]) -> list[Recording]:
 
 def _from_folder(folder: Path) -> Listing:
     listing = Listing([], [])
-    for entry in sorted(list_folder(folder), key=_natural_order):
+    for entry in sorted(list_folder(folder), key=natural_order):
         if is_folder(entry):
             faults = len(listing.skipped)
             listing.recordings.extend(found := _of_person(entry, listing.skipped))
@@ -130,7 +125,7 @@ def _locate(cell: str, folder: Path) -> Path:
 
 def _further_columns(table: Table) -> dict[str, list[str]]:
     def is_among(name: str, names: tuple[str, ...]) -> bool:
-        return any(map(replace(table, names=[name]).has, names))
+        return column_key(name) in map(column_key, names)
 
     further = [name for name in table.names if name and not is_among(name, OWN_COLUMNS)]
     if taken := [name for name in further if is_among(name, COLUMNS)]:
