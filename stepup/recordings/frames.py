@@ -46,7 +46,7 @@ class Recording:
         array: Its name inside a `.npz`, `.mat` or `.zip` file. None will do if the file holds only one recording.
         person: The name or ID of the person who walked, or "" if that is not known.
         footwear, speed: The condition, in capitals.
-        right: Whether the first footstep is a right foot. None means that it is found from the recording.
+        right: Whether the first whole footstep is a right foot. None means that it is found from the recording.
         columns: The further cells of its row in a manifest.
     """
 
@@ -76,7 +76,7 @@ class Frames:
 @contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO]:
     require_file(path)
-    kinds = ("a NumPy array", "a NumPy archive", "a zip", "a text file or table", "a MATLAB file")
+    kinds = ("a NumPy array", "a NumPy archive", "a zip", "a text file or table")
     refuse_other_kind(path, "a pressure recording", f"{SAVE_AS_ARRAY}, or export it as text", *kinds)
     try:
         with path.open("rb") as file:

@@ -18,7 +18,7 @@ from stepup.data.layout import MARKER
 from stepup.data.metadata import collecting, some
 from stepup.data.search import person_number
 from stepup.recordings.frames import Recording
-from stepup.recordings.listing import find_recordings
+from stepup.recordings.listing import find_recordings, storable
 from stepup.recordings.mat import POSSIBLE_NEWTONS, Mat
 from stepup.recordings.page import FIRST_PAGE, Review, count_reasons, list_reasons
 from stepup.recordings.trial import number_steps, pair_rows, write_trial
@@ -105,8 +105,7 @@ class _Reader:
 
 def _source_name(recording: Recording, folder: Path) -> str:
     path = recording.path.relative_to(folder) if recording.path.is_relative_to(folder) else recording.path
-    name = str(Recording(Path(path.as_posix()), recording.array))
-    return name.encode(errors="replace").decode()  # A file's name need not be valid text.
+    return storable(path.as_posix() + ("" if recording.array is None else f" [{recording.array}]"))
 
 
 def _refuse_failure(result: Imported, refused: Sequence[InputError]) -> None:

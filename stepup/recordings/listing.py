@@ -50,6 +50,11 @@ def recordings_in(path: PathLike) -> list[Recording]:
     return [Recording(Path(path), name) for name in array_names(path)]
 
 
+def storable(text: str) -> str:
+    """The same text, with a question mark for each byte of a file's name that is not valid in any language."""
+    return text.encode(errors="replace").decode()
+
+
 def _files(folder: Path, skipped: list[InputError], above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if folder.resolve() in above:  # A link that leads back to where we came from.
         return
@@ -77,7 +82,7 @@ def _of_person(folder: Path, skipped: list[InputError]) -> list[Recording]:
         footwear = next((name for name in levels if name in FOOTWEAR), Recording.footwear)
         speed = next((name for name in levels if name in SPEEDS), Recording.speed)
         with collecting(skipped):
-            found += [Recording(file, array, folder.name, footwear, speed) for array in array_names(file)]
+            found += [Recording(file, array, storable(folder.name), footwear, speed) for array in array_names(file)]
     return found
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from eval.report import Page
 from eval.support.errors import InputError
+from stepup.recordings.listing import storable
 from stepup.recordings.picture import draw_recording
 from stepup.recordings.trial import Row
 
@@ -70,7 +71,7 @@ class Review:
         summary = _Summary(self.first.title, self.first.kind)
         summary.paragraph(settings)
         for sentence in [*warnings, *(f"Not imported: {fault}" for fault in skipped)]:
-            summary.warning(sentence)
+            summary.warning(storable(sentence))
         summary.table(["Person", "Trial", "Recordings", "Footsteps", "Excluded", "Strides", "Page"], self.trials)
         summary.extend(self.first)
         summary.save(self.folder / FIRST_PAGE)

@@ -46,7 +46,7 @@ class Readings:
 
 def noise_levels(chunk: np.ndarray) -> tuple[float, float]:
     """What a bare cell usually reads, and the level that it hardly ever passes. Both are 0 for a clean mat."""
-    if min(chunk.shape) < CUBE or np.count_nonzero(chunk[0]) < CLEAN_SHARE * chunk[0].size:
+    if min(chunk.shape) < CUBE or np.count_nonzero(chunk[len(chunk) // 2]) < CLEAN_SHARE * chunk[0].size:
         return 0.0, 0.0
     cubes = np.lib.stride_tricks.sliding_window_view(chunk, (CUBE,) * 3)
     places = np.random.default_rng(0).integers(cubes.shape[:3], size=(SAMPLED_CUBES, 3))

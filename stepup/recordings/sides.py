@@ -1,6 +1,6 @@
 """Left or right. Each piece of evidence is a number that is positive for a right foot, and about 5 when it is clear."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -75,17 +75,18 @@ def _path_evidence(walked: Sequence[Contact], whole: Sequence[bool]) -> np.ndarr
     return evidence.clip(-MOST_FROM_PATH, MOST_FROM_PATH)
 
 
-def find_sides(walked: Sequence[Contact], whole: Sequence[bool], first_right: bool | None = None) -> list[bool]:
+def find_sides(walked: Sequence[Contact], whole: Sequence[bool], stated: Mapping[Contact, bool]) -> list[bool]:
     """Whether each contact of a pass is a right foot. A print that is not `whole` counts for little.
 
-    Contacts that follow one another at once must alternate, so their evidence is pooled.
+    Contacts that follow one another at once must alternate, so their evidence is pooled. A side that the user has
+    `stated` overrules it.
     """
     evidence = _path_evidence(walked, whole)
     for place, contact in enumerate(walked):
         most = MOST_FROM_PRINT if whole[place] else MOST_FROM_CUT_PRINT
         evidence[place] += np.clip(print_evidence(contact, toe_direction(walked, place)), -most, most)
-    if first_right is not None:
-        evidence[0] = np.inf if first_right else -np.inf
+        if contact in stated:
+            evidence[place] = np.inf if stated[contact] else -np.inf
     breaks = [place for place in range(1, len(walked)) if not follows_at_once(walked[place - 1], walked[place])]
     sides: list[bool] = []
     for run in np.split(evidence, breaks):

@@ -123,10 +123,10 @@ def _interpret(contacts: list[Contact], recording: Recording, mat: Mat) -> Walk:
     whole = [contact for contact in contacts if not reasons[contact]]
     typical_load = float(np.median([contact.peak_load for contact in whole or contacts]))
     unit = mat.unit or (mat.likely_unit(typical_load) if whole else "kPa")
+    stated = {whole[0]: recording.right} if whole and recording.right is not None else {}
     steps = []
     for number, walked in enumerate(_passes(reasons, typical_load)):
-        first_right = recording.right if number == 0 else None
-        sides = find_sides(walked, [contact in whole for contact in walked], first_right)
+        sides = find_sides(walked, [contact in whole for contact in walked], stated)
         for place, (contact, right) in enumerate(zip(walked, sides, strict=True)):
             forward = toe_direction(walked, place)
             steps.append(Step(contact, right, number, reasons[contact], forward, mat.kpa_per(unit)))

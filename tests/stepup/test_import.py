@@ -2,9 +2,11 @@
 
 import io
 import json
+import os
 import re
 import shlex
 import shutil
+import sys
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -251,6 +253,13 @@ def test_one_unit_serves_the_whole_import(walks):
     result = imported(walks)
     assert result.mat.unit == "Pa" and "--unit Pa was assumed" in result.warnings[0]
     assert ["002" in warning and "a force of" in warning for warning in result.warnings] == [False, True, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_from_an_old_zip_need_not_be_valid_text(walks):
+    folder = (walks / "002").rename(walks / os.fsdecode(b"Zo\xeb"))
+    (folder / "notes.doc").touch()
+    assert imported(walks).people == {"001": 1, "Zo?": 2}
 
 
 def test_a_large_import_is_split(walks, monkeypatch):

@@ -10,6 +10,7 @@ from eval import InputError
 from stepup.data.raw import read_footsteps
 from stepup.data.walkers import BAREFOOT, footstep, new_shoe, new_walker
 from stepup.recordings import readings
+from stepup.recordings.frames import Recording
 from stepup.recordings.listing import recordings_in
 from stepup.recordings.mat import Mat
 from stepup.recordings.walkway import Placement, heading, place_pass, record
@@ -118,6 +119,13 @@ def test_a_plate_gives_the_side_from_the_print(read, seed):
     loaded = np.argwhere(frames)
     cropped = frames[tuple(map(slice, loaded.min(0), loaded.max(0) + 1))]
     assert summary(read(cropped)) == as_placed(placements)
+
+
+def test_a_stated_side_is_that_of_the_first_whole_step(tmp_path):
+    np.save(tmp_path / "walk.npy", frames_of(one_pass())[20:])
+    for right in (False, True):
+        walk = stepup.read_walk(Recording(tmp_path / "walk.npy", right=right), MAT)
+        assert [step.right for step in walk.kept] == [right, not right, right]
 
 
 def test_a_step_that_misses_the_mat_does_not_swap_the_later_sides(read):
