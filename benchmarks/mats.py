@@ -1,9 +1,10 @@
 """How well and how fast `stepup import` works, on walkways assembled from real footsteps.
 
-    python benchmarks/mats.py CAD_WALK_FOLDER WORK_FOLDER [steps] [eer] [speed] [--develop]
+    python benchmarks/mats.py CAD_WALK_FOLDER WORK_FOLDER [steps] [eer] [same-mat] [speed] [--develop]
 
-CAD_WALK_FOLDER holds `competition` and `truth.csv`. With no part named, all run. `--develop` uses a competition held
-out of the training people, and leaves the test people alone. It needs Linux or macOS, and 2 GB of disk.
+CAD_WALK_FOLDER holds `competition` and `truth.csv`. With no part named, all run. `eer` trains on the prepared steps,
+and `same-mat` on the training people after they have walked over the same coarse mat. `--develop` uses a competition
+held out of the training people, and leaves the test people alone. It needs Linux or macOS, and 2 GB of disk.
 """
 
 import shutil
@@ -23,6 +24,7 @@ from eval.support.console import note
 from eval.support.tables import read_table
 from stepup.data.archive import Header, write_archive, write_stacked
 from stepup.data.layout import PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE
+from stepup.data.raw import read_strides
 from stepup.recordings.mat import Mat
 from stepup.recordings.walkway import STEP_MM, Placement, place_pass, record
 from submissions import read_submission, read_truth
@@ -46,6 +48,7 @@ FLOORS = {
     "7 mm, 100 Hz, one step": Floor(Mat((7, 7), 100), steps=1),
 }
 WIDTH_MM = 640
+COARSE_MM = 10
 # A step is found if one that is kept lands within this time of it.
 MATCH_SECONDS = 0.1
 
@@ -83,18 +86,23 @@ def save_walk(
     return placements
 
 
-def through_import(
-    strides: list[np.ndarray], people: dict[int, int], floor: Floor, work: Path
-) -> tuple[np.ndarray, int, int]:
-    """The strides after a walk and an import, how many steps were kept with the right side, and how many invented."""
+def save_walks(strides: list[np.ndarray], people: dict[int, int], floor: Floor, folder: Path) -> dict[str, list]:
+    """Let everyone walk their strides. For each file, give ((stride, side), placement) of each of its steps."""
     rng, truth = np.random.default_rng(0), {}
     for person in sorted(set(people.values())):
         slots = [(place, side) for place, owner in people.items() if owner == person for side in (0, 1)]
         for start in range(0, len(slots), floor.steps):
             walked, name = slots[start : start + floor.steps][:: rng.choice([-1, 1])], f"{person}/{start}.npz"
             feet = [(strides[place][side], bool(side)) for place, side in walked]
-            truth[name] = list(zip(walked, save_walk(work / "raw" / name, feet, floor, rng), strict=True))
-    mat = floor.mat
+            truth[name] = list(zip(walked, save_walk(folder / name, feet, floor, rng), strict=True))
+    return truth
+
+
+def through_import(
+    strides: list[np.ndarray], people: dict[int, int], floor: Floor, work: Path
+) -> tuple[np.ndarray, int, int]:
+    """The strides after a walk and an import, how many steps were kept with the right side, and how many invented."""
+    truth, mat = save_walks(strides, people, floor, work / "raw"), floor.mat
     result = stepup.import_recordings(work / "raw", work / "imported", mat.cell_mm, mat.hz, mirrored=mat.mirrored)
     note(f"Unit {result.mat.unit}; excluded {result.excluded}; refused {list(map(str, result.skipped))}")
 
@@ -121,24 +129,41 @@ def equal_error_rate(root: Path, truth: Path, output: Path) -> float:
     return eval.eer(read_truth(truth).labels, read_submission(output / "submission.zip").scores)
 
 
-def accuracy(root: Path, truth: Path, work: Path, with_eer: bool) -> None:
+def write_imported_training(root: Path, floor: Floor, folder: Path, work: Path) -> None:
+    training = stepup.load_dataset(root).training
+    training = training[training.independent]
+    strides = dict(read_strides(training))
+    save_walks([strides[row] for row in range(len(training))], dict(enumerate(training.person.tolist())), floor, work)
+    stepup.import_recordings(work, folder, floor.mat.cell_mm, floor.mat.hz, mirrored=floor.mat.mirrored)
+    shutil.rmtree(work)
+
+
+def accuracy(root: Path, truth: Path, work: Path, parts: set[str]) -> None:
     strides, index = distinct_strides(root)
     people = owners(root, truth, index)
     print(f"{2 * len(strides)} footsteps of {len(set(people.values()))} people")
-    if with_eer:
+    if "eer" in parts:
         print(f"Directly prepared: EER {equal_error_rate(root, truth, work / 'direct'):.2f}%", flush=True)
     for number, (name, floor) in enumerate(FLOORS.items()):
+        same_mat = "same-mat" in parts and min(floor.mat.cell_mm) >= COARSE_MM
+        if not same_mat and not parts & {"steps", "eer"}:
+            continue
         imported, correct, invented = through_import(strides, people, floor, work / "walkway")
         line = f"{name}: {correct / (2 * len(strides)):.1%} kept with the right side, {invented} invented"
-        if with_eer:
+        if "eer" in parts or same_mat:
             copy = work / f"competition{number}"
             for part in (REFERENCE, PROBE):
                 write_archive(
                     copy / part.folder / part.archive, enumerate(imported[row] for row in index[part.archive])
                 )
                 shutil.copyfile(root / part.folder / part.table, copy / part.folder / part.table)
+        if "eer" in parts:
             (copy / TRAINING).symlink_to((root / TRAINING).resolve())
             line += f", EER {equal_error_rate(copy, truth, work / f'run{number}'):.2f}%"
+            (copy / TRAINING).unlink()
+        if same_mat:
+            write_imported_training(root, floor, copy / TRAINING, work / "walkway")
+            line += f", trained on this mat {equal_error_rate(copy, truth, work / f'same{number}'):.2f}%"
         print(line, flush=True)
 
 
@@ -185,13 +210,13 @@ def speed(root: Path, work: Path) -> None:
 
 def main(cad_walk: str, work_folder: str, *parts: str) -> None:
     with tempfile.TemporaryDirectory(dir=work_folder) as scratch:
-        work, chosen = Path(scratch), set(parts) - {"--develop"} or {"steps", "eer", "speed"}
+        work, chosen = Path(scratch), set(parts) - {"--develop"} or {"steps", "eer", "same-mat", "speed"}
         root, truth = Path(cad_walk, "competition"), Path(cad_walk, "truth.csv")
         if "--develop" in parts:
             held_out = stepup.holdout(root, work / "held out", test_people="26-40")
             root, truth = held_out.root, held_out.truth
-        if chosen & {"steps", "eer"}:
-            accuracy(root, truth, work, "eer" in chosen)
+        if chosen - {"speed"}:
+            accuracy(root, truth, work, chosen)
         if "speed" in chosen:
             speed(root, work)
 

@@ -14,33 +14,57 @@ TOUCH_KPA = 10.0
 CENTRE = (37, 20)
 # The print is first drawn on a square of this many cells, which has room to centre it afterwards.
 CANVAS = 101
+# A large sensor blurs the print, and a sharp kernel undoes part of that. On CAD WALK's training people this one kept
+# people further apart than averaging by area, linear interpolation, or the usual cubic of -0.5.
+SHARPNESS = -0.9
+
+
+def _cubic(distance: np.ndarray) -> np.ndarray:
+    """Keys' cubic kernel, which reaches two cells each way."""
+    near = ((SHARPNESS + 2) * distance - (SHARPNESS + 3)) * distance**2 + 1
+    far = SHARPNESS * (distance - 1) * (distance - 2) ** 2
+    return np.select([distance <= 1, distance < 2], [near, far])
+
+
+def _taps(places: np.ndarray, cell_mm: float, nearest: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Along one axis of the mat, the cells that each place is read from and their weights, both as (places, taps)."""
+    if nearest:
+        return np.rint(places).astype(int)[:, None], np.ones((len(places), 1))
+    stretch = max(1, CELL_MM / cell_mm)  # Cells that are finer than ours are averaged.
+    reach = math.ceil(2 * stretch)
+    cells = np.floor(places).astype(int)[:, None] + np.arange(1 - reach, reach + 1)
+    return cells, _cubic(np.abs(cells - places[:, None]) / stretch) / stretch
 
 
 def _upright(contact: Contact, forward: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The touched cells of the canvas, as (cells, 2) rows and columns, and their values as (frames, cells)."""
+    """The cells of the canvas near the print, as (cells, 2) rows and columns, and their values as (frames, cells)."""
     from scipy.sparse import coo_array
 
-    mat = contact.mat
-    # On StepUP's own cells the organisers take the nearest cell. Other cells are averaged by the area that they cover.
-    samples = 1 if mat.cell_mm == (CELL_MM, CELL_MM) else max(3, math.ceil(2 * CELL_MM / min(mat.cell_mm)))
-    steps = ((np.arange(CANVAS * samples) + 0.5) / samples - CANVAS / 2) * CELL_MM
-    scale = floor_scale(mat)
-    down, across = -forward / scale, to_the_right(forward) / scale
+    mat, scale = contact.mat, floor_scale(contact.mat)
     top, bottom, left, right = contact.box
-    middle = np.round(contact.centre / scale) - (top, left)
-    row, column = (
-        np.rint(middle[axis] + np.add.outer(steps * down[axis], steps * across[axis])).astype(int) for axis in (0, 1)
-    )
+    box_shape = np.array([bottom - top + 1, right - left + 1])
+    canvas = np.argwhere(np.ones((CANVAS, CANVAS)))
+    offsets = (canvas - CANVAS // 2) * CELL_MM @ np.stack([-forward, to_the_right(forward)])
+    places = np.round(contact.centre / scale) - (top, left) + offsets / scale
+    near = ((places > -1) & (places < box_shape)).all(1)
     # Each cell of the box holds its place in `contact.cells`. A border of -1 stands for all that is outside.
-    places = np.full((bottom - top + 2, right - left + 2), -1)
-    own_row, own_column = np.divmod(contact.cells, contact.readings.shape[2])
-    places[own_row - top, own_column - left] = np.arange(len(contact.cells))
-    source = places[row.clip(-1, len(places) - 1), column.clip(-1, places.shape[1] - 1)]
-    hits = np.argwhere(source >= 0) // samples
-    touched, target = np.unique(hits[:, 0] * CANVAS + hits[:, 1], return_inverse=True)
-    shares = np.full(len(target), 1 / samples**2, np.float32)
-    weights = coo_array((shares, (target, source[source >= 0])), shape=(len(touched), len(contact.cells)))
-    return np.column_stack(np.divmod(touched, CANVAS)), (weights.tocsr() @ contact.values().T).T
+    box = np.full(box_shape + 1, -1)
+    own_rows, own_columns = np.divmod(contact.cells, contact.readings.shape[2])
+    box[own_rows - top, own_columns - left] = np.arange(len(contact.cells))
+
+    nearest = mat.cell_mm == (CELL_MM, CELL_MM)  # As the organisers do on their own floor.
+    (rows, by_row), (columns, by_column) = (_taps(places[near, axis], mat.cell_mm[axis], nearest) for axis in (0, 1))
+    source = box[rows.clip(-1, box_shape[0])[:, :, None], columns.clip(-1, box_shape[1])[:, None]]
+    shares = (by_row[:, :, None] * by_column[:, None]).astype(np.float32)
+    loaded = source >= 0
+    weights = coo_array((shares[loaded], (loaded.nonzero()[0], source[loaded])), (len(source), len(contact.cells)))
+    values = (weights.tocsr() @ contact.values().T).T
+    if not nearest:
+        # Interpolation leaves a halo that is fainter than the sensor can read. Without it, the force must be restored.
+        values *= values >= contact.readings.value.min()
+        sums = values.sum(1)
+        values *= (contact.load * mat.cell_mm2 / CELL_MM**2 / np.where(sums > 0, sums, 1))[:, None]
+    return canvas[near], values
 
 
 def _at_stepup_rate(values: np.ndarray, hz: float) -> np.ndarray:
@@ -59,7 +83,7 @@ def normalise(contact: Contact, forward: np.ndarray, kpa_per_unit: float) -> np.
     frames, rows, columns = FOOTSTEP_SHAPE
     footstep = np.zeros(FOOTSTEP_SHAPE, np.float32)
     cells, values = _upright(contact, forward)
-    if not len(cells):
+    if not values.any():
         return footstep
     pressure = _at_stepup_rate(values * np.float32(kpa_per_unit), contact.mat.hz)
     touches = pressure > TOUCH_KPA if pressure.max() > TOUCH_KPA else pressure > 0

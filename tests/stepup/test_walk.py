@@ -90,6 +90,15 @@ def test_on_stepups_cells_pressure_is_unchanged_and_frames_repeat(read):
         assert np.array_equal(step.footstep(), expected)
 
 
+@pytest.mark.parametrize("cell_mm", [(2, 2), (4, 9), (15, 15)])
+def test_other_cells_keep_the_force_and_the_shape(read, cell_mm):
+    placements = one_pass(1, 30, middle=(200, 200))
+    mats = Mat((5, 5), 50), Mat(cell_mm, 50)
+    usual, other = (read(frames_of(placements, mat, (400, 400)), mat).steps[0].footstep() for mat in mats)
+    assert other.sum() == pytest.approx(usual.sum(), rel=0.03) and other.min() == 0
+    assert likeness(other, usual) > 0.75
+
+
 def test_a_stance_has_as_many_different_frames_as_at_100_hz(read):
     for hz in (50, 250):
         placement = replace(one_pass(1, middle=(250, 250))[0], seconds=0.6)
