@@ -44,6 +44,9 @@ def holdout(
     dataset_root: DatasetRoot,
     output_dir: OutputDir,
     test_people: Annotated[str | None, Option(help="Such as 121-150. Default: a random quarter.")] = None,
+    enrol_footwear: Annotated[str | None, Option(help="Of the references, such as BF. Default: own shoes.")] = None,
+    enrol_speed: Annotated[str | None, Option(help="Of the references, such as W3. Default: W1.")] = None,
+    references: Annotated[int | None, Option(min=1, help="Strides that each person enrols. Default: 5.")] = None,
     claims: Claims = 10_000,
     seed: Seed = 0,
     as_json: Json = False,
@@ -52,7 +55,17 @@ def holdout(
 
     Example: stepup holdout --dataset-root StepUP-P150 --output-dir local
     """
-    _show(stepup.holdout(dataset_root, output_dir, test_people=test_people, claims=claims, seed=seed), as_json)
+    made = stepup.holdout(
+        dataset_root,
+        output_dir,
+        test_people=test_people,
+        claims=claims,
+        seed=seed,
+        enrol_footwear=enrol_footwear,
+        enrol_speed=enrol_speed,
+        references=references,
+    )
+    _show(made, as_json)
 
 
 def cache(

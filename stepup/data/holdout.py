@@ -17,8 +17,9 @@ from stepup.data.check import load_checked
 from stepup.data.dataset import Dataset
 from stepup.data.folders import new_folder
 from stepup.data.layout import MARKER, PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
+from stepup.data.metadata import some
 from stepup.data.parallel import in_threads
-from stepup.data.protocol import draw_references, parse_people
+from stepup.data.protocol import REFERENCES_PER_PERSON, draw_references, parse_people
 from stepup.data.raw import read_strides
 from stepup.data.strides import Strides
 
@@ -37,6 +38,52 @@ class Competition:
     distractors: list[int]
     claims: int
     genuine: int
+
+
+@dataclass(frozen=True)
+class Enrolling:
+    """How people are enrolled. What is None follows the competition: five strides, own shoes, preferred speed."""
+
+    footwear: str | None = None
+    speed: str | None = None
+    references: int | None = None
+
+    def draw(self, strides: Strides, person: int, rng: np.random.Generator) -> np.ndarray:
+        """The rows of one person's references. A choice of the user's is met exactly, or refused."""
+        if self == AS_IN_THE_COMPETITION:
+            return draw_references(strides, person, rng)
+        allowed = strides.person == person
+        for name, wanted, column in (
+            ("footwear", self.footwear, strides.footwear),
+            ("speed", self.speed, strides.speed),
+        ):
+            chosen = allowed if wanted is None else allowed & (column == wanted.upper())
+            if not chosen.any():
+                remedy = f"Choose among {some(np.unique(column[allowed]))}, or leave them out of --test-people"
+                raise InputError(f"person {person} has no strides to enrol with {name} '{wanted}'", remedy)
+            allowed = chosen
+        # One stride, drawn as the competition would, settles what the user left open.
+        first = np.flatnonzero(allowed)[draw_references(strides[allowed], person, rng, count=1)[0]]
+        footwear, speed = strides.footwear[first], strides.speed[first]
+        pool = np.flatnonzero(allowed & (strides.footwear == footwear) & (strides.speed == speed))
+        count = REFERENCES_PER_PERSON if self.references is None else self.references
+        if not 1 <= count <= len(pool):
+            cause = f"person {person} cannot enrol {count} of {len(pool)} separate strides in {footwear} at {speed}"
+            raise InputError(cause, f"Give --references from 1 to {len(pool)}, or leave them out of --test-people")
+        return np.sort(rng.choice(pool, count, replace=False))
+
+
+AS_IN_THE_COMPETITION = Enrolling()
+
+
+def _enrolment_columns(references: Strides, claimed: np.ndarray) -> dict[str, list[object]]:
+    """How the claimed person of each claim was enrolled. Someone with few strides may have several values, as W1+W2."""
+    enrolments = {person: references.of_people([person]) for person in references.people}
+    return {
+        "EnrolledFootwear": ["+".join(np.unique(enrolments[who].footwear)) for who in claimed],
+        "EnrolledSpeed": ["+".join(np.unique(enrolments[who].speed)) for who in claimed],
+        "References": [len(enrolments[who]) for who in claimed],
+    }
 
 
 def _write_part(root: Path, part: TestPart, strides: Strides, people: np.ndarray) -> None:
@@ -67,13 +114,14 @@ def write_competition(
     claims: int,
     seed: int,
     place: Callable[[Path, Path], object] = shutil.copyfile,
+    enrolling: Enrolling = AS_IN_THE_COMPETITION,
 ) -> Competition:
     """Enrol and probe the `held_out` people under `root`, and `place` the others' files there for training."""
     rng = np.random.default_rng(seed)
     distractors = sorted(rng.permutation(held_out)[: int(len(held_out) * DISTRACTOR_SHARE)].tolist())
     enrolled = sorted(set(held_out) - set(distractors))
     strides = dataset.training[dataset.training.independent].of_people(held_out)
-    rows = np.concatenate([draw_references(strides, person, rng) for person in enrolled])
+    rows = np.concatenate([enrolling.draw(strides, person, rng) for person in enrolled])
     references, probes = strides[rows], strides[rng.permutation(np.setdiff1d(np.arange(len(strides)), rows))[:claims]]
     if len(probes) < 2 or not np.isin(probes.person, enrolled).any():
         raise InputError(
@@ -98,6 +146,7 @@ def write_competition(
             for who, worn, genuine in zip(claimed, probes.footwear, labels, strict=True)
         ],
         "label": labels,
+        **_enrolment_columns(references, claimed),
     }
     write_table(root / "truth.csv", truth)
     write_text(root / "truth.txt", "".join(f"{label}\n" for label in labels))
@@ -125,8 +174,21 @@ def holdout(
     test_people: str | list[int] | None = None,
     claims: int = CLAIMS,
     seed: int = 0,
+    enrol_footwear: str | None = None,
+    enrol_speed: str | None = None,
+    references: int | None = None,
 ) -> Competition:
-    """Hold out `test_people` (by default a random quarter), and write the organisers' layout with `truth.csv`."""
+    """Hold out `test_people` (by default a random quarter), and write the organisers' layout with `truth.csv`.
+
+    Args:
+        enrol_footwear: The footwear of the references, such as "BF". By default, a pair of the person's own shoes.
+        enrol_speed: Their speed, such as "W3". By default, the preferred speed.
+        references: How many strides each person enrols. By default five.
+
+    Raises:
+        InputError: The data set is faulty, `output_dir` is not empty, or someone lacks the strides to enrol.
+    """
+    enrolling = Enrolling(enrol_footwear, enrol_speed, references)
     dataset, output = load_checked(dataset_root), Path(output_dir)
     people = dataset.training.people
     if test_people is None:
@@ -139,4 +201,4 @@ def holdout(
     with new_folder(output) as building:
         if (dataset.root / MARKER).exists():
             shutil.copyfile(dataset.root / MARKER, building / MARKER)
-        return moved(write_competition(dataset, building, held_out, claims, seed), output)
+        return moved(write_competition(dataset, building, held_out, claims, seed, enrolling=enrolling), output)

@@ -28,6 +28,32 @@ def test_a_local_competition_is_valid_true_and_free_of_leaks(data, tmp_path):
     assert made.genuine / made.claims == pytest.approx(0.26, abs=0.01)
 
 
+def test_the_enrolled_footwear_speed_and_number_are_chosen_and_recorded(data, tmp_path, cli):
+    choice = ["--test-people", "5-7", "--enrol-footwear", "bf", "--enrol-speed", "W3", "--references", 1]
+    assert cli("holdout", "--dataset-root", data, "--output-dir", tmp_path, *choice)[0] == 0
+    original, references = (
+        stepup.load_dataset(data).training.of_people([5, 6, 7]),
+        stepup.load_dataset(tmp_path).references,
+    )
+    rows = {stride.tobytes(): row for row, stride in read_strides(original)}
+    enrolled = original[np.array([rows[stride.tobytes()] for _, stride in read_strides(references)])]
+    assert (enrolled.person.tolist(), set(enrolled.footwear), set(enrolled.speed)) == ([5, 6, 7], {"BF"}, {"W3"})
+    truth = read_truth(tmp_path / "truth.csv")
+    recorded = [set(truth.column(name)) for name in ("EnrolledFootwear", "EnrolledSpeed", "References")]
+    assert recorded == [{"BF"}, {"W3"}, {"1"}]
+    assert np.array_equal(truth.column("Shoe") == "same", truth.labels & (truth.column("Footwear") == "BF"))
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [({"enrol_footwear": "boots"}, "among BF, P1, P2, ST"), ({"references": 9}, "cannot enrol 9 of .* in P1 at W1")],
+)
+def test_an_enrolment_that_cannot_be_met_is_refused(data, tmp_path, choice, message):
+    with pytest.raises(InputError, match=message):
+        stepup.holdout(data, tmp_path / "local", **choice)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_folder_in_use_is_left_alone(data):
     with pytest.raises(InputError, match="not empty"):
         stepup.holdout(data, data)
