@@ -22,6 +22,11 @@ class Claims:
     def __len__(self) -> int:
         return len(self.probe)
 
+    @property
+    def first_references(self) -> np.ndarray:
+        """One row of each enrolment, by which to look up what all its references share."""
+        return np.array([rows[0] for rows in self.enrolments])
+
     @cached_property
     def by_enrolment(self) -> list[np.ndarray]:
         """For each enrolment, the places of the claims on it."""
@@ -29,13 +34,21 @@ class Claims:
         return np.split(order, np.searchsorted(self.target[order], np.arange(1, len(self.enrolments))))
 
 
-def claims_among(enrolments: list[np.ndarray]) -> Claims:
-    """Each reference, claimed as every other enrolment. These are impostor claims whose truth needs no probe."""
-    rows = np.concatenate(enrolments)
-    owners = np.repeat(np.arange(len(enrolments)), [len(own) for own in enrolments])
-    others = min(len(enrolments) - 1, max(1, MOST_CLAIMS_AMONG // len(rows)))
-    targets = (owners[:, None] + 1 + np.arange(others)) % len(enrolments)
-    return Claims(enrolments, rows.repeat(others), targets.ravel())
+def claims_among(enrolments: list[np.ndarray], groups: np.ndarray | None = None) -> Claims:
+    """Each reference, claimed as every other enrolment. These are impostor claims whose truth needs no probe.
+
+    With `groups`, one value per enrolment such as the side of the body, claims stay within a group.
+    """
+    groups = np.zeros(len(enrolments)) if groups is None else groups
+    probes, targets = [], []
+    for group in np.unique(groups):
+        members = np.flatnonzero(groups == group)
+        rows = np.concatenate([enrolments[member] for member in members])
+        owners = np.repeat(np.arange(len(members)), [len(enrolments[member]) for member in members])
+        others = min(len(members) - 1, max(1, MOST_CLAIMS_AMONG // len(rows)))
+        probes.append(rows.repeat(others))
+        targets.append(members[(owners[:, None] + 1 + np.arange(others)) % len(members)].ravel())
+    return Claims(enrolments, np.concatenate(probes), np.concatenate(targets))
 
 
 def prototype(references: np.ndarray) -> np.ndarray:

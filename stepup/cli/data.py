@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import stepup
-from stepup.cli.options import Claims, DatasetRoot, Json, OutputDir, Seed
+from stepup.cli.options import Claims, DatasetRoot, Edition, Json, OutputDir, Seed
 from stepup.cli.output import print_result
 
 if TYPE_CHECKING:
@@ -30,13 +30,16 @@ def simulate(
     footsteps: Annotated[int, Option(help="Footsteps in each of a person's 16 trials.")] = 10,
     claims: Claims = 10_000,
     seed: Seed = 0,
+    edition: Annotated[int, Option(help="2025 for single footsteps, 2026 for strides.")] = 2026,
     as_json: Json = False,
 ) -> None:
     """Write a data set of simulated people in the organisers' layout, with truth.
 
     Example: stepup simulate --output-dir sim --people 40
     """
-    made = stepup.simulate(output_dir, people, test_people=test_people, footsteps=footsteps, claims=claims, seed=seed)
+    made = stepup.simulate(
+        output_dir, people, test_people=test_people, footsteps=footsteps, claims=claims, seed=seed, edition=edition
+    )
     _show(made, as_json)
 
 
@@ -49,6 +52,7 @@ def holdout(
     references: Annotated[int | None, Option(min=1, help="Strides that each person enrols. Default: 5.")] = None,
     claims: Claims = 10_000,
     seed: Seed = 0,
+    edition: Edition = None,
     as_json: Json = False,
 ) -> None:
     """Turn a training set into a local competition with known truth.
@@ -64,6 +68,7 @@ def holdout(
         enrol_footwear=enrol_footwear,
         enrol_speed=enrol_speed,
         references=references,
+        edition=edition,
     )
     _show(made, as_json)
 

@@ -20,6 +20,9 @@ Claims = Annotated[int, Option(min=2, help="The most claims to make. No stride i
 Compare = Annotated[
     bool, Option(help="Compare the references and probes with the training data, for mirrored feet etc.")
 ]
+Edition = Annotated[
+    int | None, Option(help="2025 for single footsteps, 2026 for strides. Default: as the references are, or 2026.")
+]
 
 
 def parse_sample_size(text: str | None) -> list[int] | None:

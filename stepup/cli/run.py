@@ -7,7 +7,7 @@ from typer import Option
 
 import stepup
 from eval.support.console import format_interval, print_table
-from stepup.cli.options import Compare, DatasetRoot, Device, Json, OutputDir, Workers
+from stepup.cli.options import Compare, DatasetRoot, Device, Edition, Json, OutputDir, Workers
 from stepup.cli.output import is_main_process, print_enrolled_fmr, print_result
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def run(
     num_workers: Workers = None,
     members_at_once: Annotated[int | None, Option(help="Default: one per core or group of cores.")] = None,
     compare: Compare = True,
+    edition: Edition = None,
     as_json: Json = False,
 ) -> None:
     """Train several members, fuse them, and write submission.zip and report.html.
@@ -63,6 +64,7 @@ def run(
         steps=steps,
         plan=plan,
         folds=folds,
+        edition=edition,
         recipes=recipe,
         use_other_probes=use_other_probes,
         seed=seed,

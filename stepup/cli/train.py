@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import stepup
-from stepup.cli.options import DatasetRoot, Device, Float32, Json, OutputDir, Workers, parse_sample_size
+from stepup.cli.options import DatasetRoot, Device, Edition, Float32, Json, OutputDir, Workers, parse_sample_size
 from stepup.cli.output import is_main_process, print_result
 
 
@@ -30,6 +30,7 @@ def train(
     val_people: Annotated[str | None, Option(help="Such as 141-150. Default: the last fifteenth, at least 4.")] = None,
     max_steps: Annotated[int | None, Option(min=1, help="Stop at this step; --resume goes on from there.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from last.pt, with its settings or more epochs.")] = False,
+    edition: Edition = None,
     as_json: Json = False,
 ) -> None:
     """Train one recipe, and write best.pt and last.pt.
@@ -53,6 +54,7 @@ def train(
         val_people=val_people,
         max_steps=max_steps,
         resume=resume,
+        edition=edition,
     )
     if not is_main_process():
         return

@@ -163,7 +163,10 @@ class Archive:
             self._refuse_other_kind()
             if shape == self.shape[1:] and len(shape) == 3:
                 cause = "holds single footsteps, as the 2025 edition does"
-                raise InputError(cause, "Use the 2026 edition, which holds strides", self.path)
+                raise InputError(cause, "Give its table that edition's Side column", self.path)
+            if shape[1:] == self.shape and not self.stacked:
+                remedy = "Save single footsteps, or remove the Side column from the table of references or probes"
+                raise InputError(f"array '{name}' has shape {header.shape}, as a stride does", remedy, self.path)
             cause = f"array '{name}' has shape {header.shape}"
             raise InputError(cause, f"Each recording must have shape {self.shape}", self.path)
         if header.dtype.kind not in "uif":

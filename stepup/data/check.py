@@ -12,7 +12,7 @@ from eval.support.files import PathLike
 from stepup.data.archive import Archive
 from stepup.data.dataset import Dataset, accept, survey
 from stepup.data.folders import RESTORE
-from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, STRIDE_SHAPE, TRIAL_ARCHIVE
+from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, TRIAL_ARCHIVE, sample_shape
 from stepup.data.metadata import collecting, some
 from stepup.data.parallel import in_threads
 from stepup.data.resemblance import compare_with_training
@@ -76,6 +76,8 @@ def _notes(dataset: Dataset) -> list[str]:
     notes = []
     if not (dataset.root / REFERENCE.folder).is_dir() and not (dataset.root / PROBE.folder).is_dir():
         notes.append("There is no reference or probe folder: good for training. 'stepup holdout' makes a competition.")
+    if dataset.training.feet_per_sample == 1:
+        notes.append("This is the 2025 edition, so single footsteps are counted in place of strides.")
     found = {(trial.person, trial.footwear, trial.speed) for trial in dataset.trials}
     conditions = sorted({trial[1:] for trial in found})
     for folder, person in dataset.person_folders.items():
@@ -92,7 +94,9 @@ def _inspect(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputErr
     for part, strides in ((REFERENCE, dataset.references), (PROBE, dataset.probes)):
         if (dataset.root / part.folder).is_dir():
             ids = list(range(len(strides))) if strides else None
-            jobs.append((dataset.root / part.folder / part.archive, STRIDE_SHAPE, ids))
+            jobs.append(
+                (dataset.root / part.folder / part.archive, sample_shape(dataset.training.feet_per_sample), ids)
+            )
     # Reading headers holds the interpreter lock, so more threads would only wait for one another.
     for found in in_threads("Checking", lambda job: _archive_faults(*job, deep), jobs, None if deep else 1):
         faults += found

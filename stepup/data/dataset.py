@@ -1,6 +1,6 @@
 """A data set's strides, from its metadata alone."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from stepup.data.layout import PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial
+from stepup.data.layout import FEET, PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial
 from stepup.data.metadata import Footsteps, read_test_part, read_trial, some
 from stepup.data.search import Contents, find_trials
 from stepup.data.strides import Source, Strides, pair_footsteps
@@ -35,47 +35,68 @@ class Dataset:
             raise InputError(cause, "Use the competition download, or make one with 'stepup holdout'", self.root)
         return self.references, self.probes
 
+    def with_feet(self, feet: int | None, keep_competition: bool = True) -> "Dataset":
+        """The data set with that many feet per sample. None leaves it as it is: as its references are, or strides."""
+        if feet in (None, self.training.feet_per_sample):
+            return self
+        if self.references and keep_competition:
+            holds, needed = ("single footsteps", "strides")[:: 1 if feet == 2 else -1]
+            cause = f"has {holds} as references and probes, but {needed} are needed"
+            raise InputError(cause, "Use a model or an --edition that was made for this data set", self.root)
+        return replace(self, training=_training_strides(self.trials, feet or 2), references=None, probes=None)
 
-def _training_strides(trials: dict[Trial, Footsteps]) -> Strides:
-    sources, feet, independent, owners = [], [], [], []
+
+def _training_strides(trials: dict[Trial, Footsteps], feet_per_sample: int) -> Strides:
+    sources, feet, independent, owners, right = [], [], [], [], []
     start = 0
     for trial, steps in trials.items():
         if steps.ids is None or steps.passes is None or steps.right is None or steps.excluded is None:
             continue
-        pairs = pair_footsteps(steps.ids, steps.passes, steps.right, steps.excluded)
-        if not pairs:
+        # The rows of each sample, and whether it shares none with an earlier one.
+        samples: list[tuple[tuple[int, ...], bool]]
+        if feet_per_sample == 2:
+            pairs = pair_footsteps(steps.ids, steps.passes, steps.right, steps.excluded)
+            samples = [(pair[:2], pair[2]) for pair in pairs]
+        else:
+            samples = [((row,), True) for row in np.argsort(steps.ids).tolist() if not steps.excluded[row]]
+        if not samples:
             continue
-        rows = sorted({row for left, right, _ in pairs for row in (left, right)}, key=steps.ids.__getitem__)
+        rows = sorted({row for own, _ in samples for row in own}, key=steps.ids.__getitem__)
         place = {row: start + offset for offset, row in enumerate(rows)}
         ids, sides = tuple(steps.ids[row] for row in rows), tuple(steps.right[row] for row in rows)
         sources.append(Source(trial.folder / TRIAL_ARCHIVE, ids, sides, tuple(steps.ids)))
-        feet += [(place[left], place[right]) for left, right, _ in pairs]
-        independent += [alone for _, _, alone in pairs]
-        owners += [trial] * len(pairs)
+        feet += [place[row] for own, _ in samples for row in own]
+        independent += [alone for _, alone in samples]
+        right += [steps.right[own[0]] for own, _ in samples]
+        owners += [trial] * len(samples)
         start += len(rows)
     return Strides(
         tuple(sources),
-        np.array(feet, np.int64).reshape(-1, 2),
+        np.array(feet, np.int64).reshape(-1, feet_per_sample),
         np.array([trial.person for trial in owners], np.int64),
         np.array([trial.footwear for trial in owners], str),
         np.array([trial.speed for trial in owners], str),
         np.array(independent, bool),
+        np.array(right, np.int64),
     )
 
 
 def _test_strides(root: Path, part: TestPart, faults: list[InputError]) -> Strides | None:
-    people = read_test_part(root, part, faults)
-    if people is None:
+    if (found := read_test_part(root, part, faults)) is None:
         return None
-    count, path = len(people), root / part.folder / part.archive
-    sources = tuple(
-        Source(path, tuple(range(count)[start : start + STRIDES_PER_SOURCE]))
-        for start in range(0, count, STRIDES_PER_SOURCE)
-    )
-    unknown = np.full(count, "")
-    return Strides(
-        sources, np.arange(2 * count).reshape(-1, 2), np.array(people), unknown, unknown, np.ones(count, bool)
-    )
+    (people, right), path = found, root / part.folder / part.archive
+    count, feet = len(people), 1 if right else 2
+    blocks = (slice(start, start + STRIDES_PER_SOURCE) for start in range(0, count, STRIDES_PER_SOURCE))
+    sources = tuple(Source(path, tuple(range(count)[rows]), tuple(right[rows]) if right else None) for rows in blocks)
+    unknown, side = np.full(count, ""), np.array(right or [False] * count, np.int64)
+    numbers = np.arange(feet * count).reshape(-1, feet)
+    return Strides(sources, numbers, np.array(people), unknown, unknown, np.ones(count, bool), side)
+
+
+def feet_of_edition(edition: int | None) -> int | None:
+    if edition not in (None, *FEET):
+        raise InputError(f"there is no edition {edition}", "Give 2025 for single footsteps, or 2026 for strides")
+    return FEET[edition] if edition else None
 
 
 def _without_strides(contents: Contents, training: Strides) -> list[str]:
@@ -108,7 +129,10 @@ def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
         if probes is not None and (strangers := set(probes.people) - set(references.people)):
             cause = f"has claims on {some(sorted(strangers))}, who are not enrolled"
             faults.append(InputError(cause, "Correct ClaimID, or add references", root / PROBE.folder / PROBE.table))
-    training = _training_strides(trials)
+    if references and probes and references.feet_per_sample != probes.feet_per_sample:
+        cause = "has a Side column in only one of the tables of references and probes"
+        faults.append(InputError(cause, "The 2025 edition has it in both, and the 2026 edition in neither", root))
+    training = _training_strides(trials, references.feet_per_sample if references else 2)
     passed_over = contents.passed_over + ([] if faults else _without_strides(contents, training))
     return Dataset(root, trials, training, references, probes, contents.people, tuple(passed_over))
 
@@ -139,4 +163,4 @@ def load_claims(dataset_root: PathLike) -> list[int]:
     claims = read_test_part(Path(dataset_root), PROBE, faults)
     if claims is None:
         raise faults[0]
-    return claims
+    return claims[0]

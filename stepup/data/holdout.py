@@ -14,9 +14,9 @@ from eval.support.files import PathLike, write_text
 from eval.support.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.check import load_checked
-from stepup.data.dataset import Dataset
+from stepup.data.dataset import Dataset, feet_of_edition
 from stepup.data.folders import new_folder
-from stepup.data.layout import MARKER, PROBE, REFERENCE, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
+from stepup.data.layout import MARKER, PROBE, REFERENCE, SIDES, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
 from stepup.data.metadata import some
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import REFERENCES_PER_PERSON, draw_references, parse_people
@@ -86,6 +86,16 @@ def _enrolment_columns(references: Strides, claimed: np.ndarray) -> dict[str, li
     }
 
 
+def _side_column(strides: Strides) -> dict[str, list[str]]:
+    return {"Side": [SIDES[side] for side in strides.side]} if strides.feet_per_sample == 1 else {}
+
+
+def _draw_enrolment(strides: Strides, person: int, enrolling: Enrolling, rng: np.random.Generator) -> np.ndarray:
+    """Single footsteps are enrolled on each side."""
+    sides = (np.flatnonzero((strides.person == person) & (strides.side == side)) for side in (0, 1))
+    return np.concatenate([rows[enrolling.draw(strides[rows], person, rng)] for rows in sides if len(rows)])
+
+
 def _write_part(root: Path, part: TestPart, strides: Strides, people: np.ndarray) -> None:
     def recordings() -> Iterator[tuple[int, np.ndarray]]:
         with progress(f"Writing {part.archive}", len(strides)) as advance:
@@ -94,7 +104,8 @@ def _write_part(root: Path, part: TestPart, strides: Strides, people: np.ndarray
                 advance(1)
 
     write_archive(root / part.folder / part.archive, recordings())
-    write_table(root / part.folder / part.table, {"Index": range(len(people)), part.person_column: people.tolist()})
+    columns = {"Index": range(len(people)), part.person_column: people.tolist(), **_side_column(strides)}
+    write_table(root / part.folder / part.table, columns)
 
 
 def _draw_claims(true: np.ndarray, enrolled: list[int], rng: np.random.Generator) -> np.ndarray:
@@ -121,7 +132,7 @@ def write_competition(
     distractors = sorted(rng.permutation(held_out)[: int(len(held_out) * DISTRACTOR_SHARE)].tolist())
     enrolled = sorted(set(held_out) - set(distractors))
     strides = dataset.training[dataset.training.independent].of_people(held_out)
-    rows = np.concatenate([enrolling.draw(strides, person, rng) for person in enrolled])
+    rows = np.concatenate([_draw_enrolment(strides, person, enrolling, rng) for person in enrolled])
     references, probes = strides[rows], strides[rng.permutation(np.setdiff1d(np.arange(len(strides)), rows))[:claims]]
     if len(probes) < 2 or not np.isin(probes.person, enrolled).any():
         raise InputError(
@@ -146,6 +157,7 @@ def write_competition(
             for who, worn, genuine in zip(claimed, probes.footwear, labels, strict=True)
         ],
         "label": labels,
+        **_side_column(probes),
         **_enrolment_columns(references, claimed),
     }
     write_table(root / "truth.csv", truth)
@@ -177,6 +189,7 @@ def holdout(
     enrol_footwear: str | None = None,
     enrol_speed: str | None = None,
     references: int | None = None,
+    edition: int | None = None,
 ) -> Competition:
     """Hold out `test_people` (by default a random quarter), and write the organisers' layout with `truth.csv`.
 
@@ -184,12 +197,16 @@ def holdout(
         enrol_footwear: The footwear of the references, such as "BF". By default, a pair of the person's own shoes.
         enrol_speed: Their speed, such as "W3". By default, the preferred speed.
         references: How many strides each person enrols. By default five.
+        edition: 2025 for single footsteps, with five references per side. By default as in the data set, or 2026.
 
     Raises:
         InputError: The data set is faulty, `output_dir` is not empty, or someone lacks the strides to enrol.
     """
     enrolling = Enrolling(enrol_footwear, enrol_speed, references)
-    dataset, output = load_checked(dataset_root), Path(output_dir)
+    dataset, output = (
+        load_checked(dataset_root).with_feet(feet_of_edition(edition), keep_competition=False),
+        Path(output_dir),
+    )
     people = dataset.training.people
     if test_people is None:
         count = max(2, round(len(people) * HELD_OUT_SHARE))

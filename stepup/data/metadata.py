@@ -72,12 +72,14 @@ def parse_side(cell: str) -> bool:
     return IS_RIGHT[cell.casefold()]
 
 
-def _columns(path: Path, readers: dict[str, Callable[[Table, str], Any]], faults: list[InputError]) -> dict[str, Any]:
+def _columns(
+    path: Path, readers: dict[str, Callable[[Table, str], Any]], faults: list[InputError], optional: str = ""
+) -> dict[str, Any]:
     columns = {}
     with collecting(faults):
         require_file(path)
         refuse_other_kind(path, "a text file or table", "Save the table as CSV")
-        table = read_table(path, list(readers))
+        table = read_table(path, [name for name in readers if name != optional])
         for name, read in readers.items():
             with collecting(faults):
                 columns[name] = read(table, name)
@@ -101,11 +103,18 @@ def read_trial(trial: Trial, faults: list[InputError]) -> Footsteps:
     return Footsteps(*map(columns.get, ("FootstepID", "PassID", "Side", "Exclude")))
 
 
-def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> list[int] | None:
-    """The person of each reference, or the claimed person of each probe, in the order of `Index`."""
+def _sides(table: Table, name: str) -> list[bool] | None:
+    return table.parse(name, parse_side, "Left or Right") if table.has(name) and any(table.text(name)) else None
+
+
+def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> tuple[list[int], list[bool] | None] | None:
+    """The person of each reference, or the claimed person of each probe, in the order of `Index`.
+
+    In the 2025 edition, whether each is a right foot comes second.
+    """
     path = root / part.folder / part.table
-    columns = _columns(path, {"Index": _unique, part.person_column: Table.integers}, faults)
-    if len(columns) < 2:
+    columns = _columns(path, {"Index": _unique, part.person_column: Table.integers, "Side": _sides}, faults, "Side")
+    if len(columns) < 3:
         return None
     people = dict(zip(columns["Index"], columns[part.person_column], strict=True))
     if not people:
@@ -114,4 +123,5 @@ def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> list
     if gaps := [index for index in range(len(people)) if index not in people]:
         faults.append(InputError(f"has no row with Index {some(gaps)}", "Index must count from 0 without gaps", path))
         return None
-    return [people[index] for index in range(len(people))]
+    order = sorted(range(len(people)), key=columns["Index"].__getitem__)
+    return [people[index] for index in range(len(people))], columns["Side"] and [columns["Side"][row] for row in order]

@@ -71,15 +71,18 @@ def draw_references(
 
 
 def competition_claims(references: Strides, probes: Strides) -> Claims:
-    enrolments = [np.flatnonzero(references.person == person) for person in references.people]
-    return Claims(enrolments, np.arange(len(probes)), np.searchsorted(references.people, probes.person))
+    """A single footstep is compared with the claimed person's references of its side, or else of the other."""
+    enrolled = np.unique(references.identity)
+    enrolments = [np.flatnonzero(references.identity == identity) for identity in enrolled]
+    claimed = np.where(np.isin(probes.identity, enrolled), probes.identity, probes.identity ^ 1)
+    return Claims(enrolments, np.arange(len(probes)), np.searchsorted(enrolled, claimed))
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
     """Claims with known truth, whose references and probes are rows of the same `strides`.
 
-    Each person is enrolled once per turn. The enrolments are in the order of the turns, and then of the people.
+    Each person, or each side of a person, is enrolled once per turn. The enrolments are in the order of the turns.
     """
 
     strides: Strides
@@ -89,7 +92,7 @@ class Trials:
 
     @property
     def _first_reference(self) -> np.ndarray:
-        return np.array([rows[0] for rows in self.claims.enrolments])[self.claims.target]
+        return self.claims.first_references[self.claims.target]
 
     @property
     def people(self) -> np.ndarray:
@@ -123,24 +126,25 @@ def _key(*numbers: int) -> int:
 def validation_trials(strides: Strides, references: int = REFERENCES_PER_PERSON) -> Trials:
     """Enrol everyone several times, and claim each enrolment with every probe that is no reference in that turn."""
     strides = strides[strides.independent]
-    people = strides.people
-    per_person = np.clip(MOST_CLAIMS // (ENROLMENTS_PER_PERSON * len(people) ** 2), 2, PROBES_PER_PERSON)
+    people, identities = strides.people, np.unique(strides.identity).tolist()
+    per_identity = np.clip(MOST_CLAIMS // (ENROLMENTS_PER_PERSON * len(people) * len(identities)), 2, PROBES_PER_PERSON)
+    rows_of = {identity: np.flatnonzero(strides.identity == identity) for identity in identities}
     probes, probe_keys = [], np.zeros(len(strides), np.int64)
-    for person in people:
-        own = np.flatnonzero(strides.person == person)
-        places = np.random.default_rng(person).permutation(len(own))[: per_person + references]
+    for identity, own in rows_of.items():
+        places = np.random.default_rng(identity).permutation(len(own))[: per_identity + references]
         probes.append(own[places])
-        probe_keys[own[places]] = [_key(person, place) for place in places.tolist()]
+        probe_keys[own[places]] = [_key(identity, place) for place in places.tolist()]
     enrolments, probed, keys = [], [], []
     for turn in range(ENROLMENTS_PER_PERSON):
-        drawn = [
-            draw_references(strides, person, np.random.default_rng([person, turn + 1]), turn, references)
-            for person in people
-        ]
-        others = np.setdiff1d(np.concatenate(probes), np.concatenate(drawn))
-        enrolments += drawn
-        probed += [others] * len(people)
-        keys += [probe_keys[others] ^ _key(person, turn, references) for person in people]
+        drawn = {}
+        for identity, own in rows_of.items():
+            rng = np.random.default_rng([identity, turn + 1])
+            drawn[identity] = own[draw_references(strides[own], strides.person[own[0]], rng, turn, references)]
+        others = np.setdiff1d(np.concatenate(probes), np.concatenate(list(drawn.values())))
+        for identity, rows in drawn.items():
+            enrolments.append(rows)
+            probed.append(others[strides.side[others] == strides.side[rows[0]]])
+            keys.append(probe_keys[probed[-1]] ^ _key(identity, turn, references))
     used = np.unique(np.concatenate(enrolments + probes))
     claims = Claims(
         [np.searchsorted(used, rows) for rows in enrolments],

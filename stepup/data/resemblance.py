@@ -116,7 +116,7 @@ def _fault(training: list[Look], left: list[Look], right: list[Look]) -> tuple[s
     if all(mirrored):
         return (
             "seems to have left and right swapped, or both mirrored",
-            "Store each stride as (left, right), not mirrored",
+            "Store strides as (left, right), or correct the Side column. Mirror nothing",
         )
     if any(mirrored):
         return (
@@ -127,8 +127,9 @@ def _fault(training: list[Look], left: list[Look], right: list[Look]) -> tuple[s
 
 
 def _test_sources(strides: Strides) -> list[Source]:
-    keys = tuple(key for source in strides.sources for key in source.keys)
-    return [replace(strides.sources[0], keys=tuple(_spread(keys, TEST_STRIDES)))]
+    keys = _spread(tuple(range(len(strides))), 2 * TEST_STRIDES // strides.feet_per_sample)
+    right = tuple((strides.side[keys] == 1).tolist()) if strides.feet_per_sample == 1 else None
+    return [replace(strides.sources[0], keys=tuple(keys), right=right)]
 
 
 def compare_with_training(dataset: Dataset) -> tuple[list[InputError], list[str]]:

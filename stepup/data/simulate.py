@@ -8,7 +8,7 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike, write_text
 from eval.support.tables import write_table
 from stepup.data.archive import write_archive
-from stepup.data.dataset import load_dataset
+from stepup.data.dataset import feet_of_edition, load_dataset
 from stepup.data.folders import new_folder
 from stepup.data.holdout import CLAIMS, Competition, moved, write_competition
 from stepup.data.layout import FOOTWEAR, MARKER, SPEEDS, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
@@ -57,10 +57,12 @@ def simulate(
     footsteps: int = 10,
     claims: int = CLAIMS,
     seed: int = 0,
+    edition: int = 2026,
 ) -> Competition:
     """`people` train and `test_people` are enrolled or distract; each walks 16 trials of `footsteps`."""
     if not (1 <= people < FIRST_TEST_PERSON and 2 <= test_people <= 1000 and 2 <= footsteps <= 1000):
         raise InputError("a size is out of range", "Use 1-1000 people, 2-1000 test people and 2-1000 footsteps")
+    feet = feet_of_edition(edition)
     held_out = list(range(FIRST_TEST_PERSON, FIRST_TEST_PERSON + test_people))
     with new_folder(Path(output_dir)) as building:
         everyone = building.with_name("everyone")
@@ -72,5 +74,7 @@ def simulate(
         ]
         in_threads("Simulating", lambda trial: write_trial(trial, footsteps, seed), trials)
         write_text(building / MARKER, f"Made by 'stepup simulate' with seed {seed}. These are not real people.\n")
-        competition = write_competition(load_dataset(everyone), building, held_out, claims, seed, Path.rename)
+        competition = write_competition(
+            load_dataset(everyone).with_feet(feet), building, held_out, claims, seed, Path.rename
+        )
         return moved(competition, Path(output_dir))

@@ -31,7 +31,10 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Strides:
-    """One row a stride. `feet` is (left, right), counting footsteps through `sources` in turn."""
+    """One row per sample: a stride, whose `feet` are (left, right), or in the 2025 edition a single footstep.
+
+    `feet` numbers the footsteps through `sources` in turn.
+    """
 
     sources: tuple[Source, ...]
     feet: np.ndarray
@@ -40,17 +43,28 @@ class Strides:
     speed: np.ndarray
     # Strides marked here share no footstep with one another, as evaluation needs.
     independent: np.ndarray
+    # 1 for a single right footstep. 0 for a left one, and for a stride.
+    side: np.ndarray
 
     def __len__(self) -> int:
         return len(self.feet)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Strides":
-        columns = ("feet", "person", "footwear", "speed", "independent")
+        columns = ("feet", "person", "footwear", "speed", "independent", "side")
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
     @property
     def people(self) -> list[int]:
         return np.unique(self.person).tolist()
+
+    @property
+    def feet_per_sample(self) -> int:
+        return self.feet.shape[1]
+
+    @property
+    def identity(self) -> np.ndarray:
+        """Numbers the samples that should match: those of one person and, for single footsteps, of one side."""
+        return 2 * self.person + self.side
 
     def of_people(self, people: Iterable[int]) -> "Strides":
         return self[np.isin(self.person, list(people))]

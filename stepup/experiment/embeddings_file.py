@@ -21,7 +21,15 @@ FORMAT, VERSION = b"stepup-gait embeddings", 1
 EMBEDDINGS = Kind("file of embeddings", (".npz",), marked(rb"\APK.*" + FORMAT))
 MAX_BYTES = 16 * 2**30
 REQUIRED = ("training", "training_people", "references", "probes")
-OPTIONAL = ("training_footwear", "training_speed", "training_independent", "parts", "seen_people", "validation_people")
+OPTIONAL = (
+    "training_footwear",
+    "training_speed",
+    "training_independent",
+    "training_side",
+    "parts",
+    "seen_people",
+    "validation_people",
+)
 SAVE = f"Save it with numpy.savez, with the arrays {', '.join(REQUIRED)}"
 
 
@@ -93,6 +101,7 @@ def _table(arrays: dict[str, np.ndarray], people: np.ndarray, known: Strides, pa
     """Columns that the file lacks are the data set's, if the rows are its strides in their order."""
     count = len(people)
     defaults = {"footwear": np.full(count, ""), "speed": np.full(count, ""), "independent": np.ones(count, bool)}
+    defaults["side"] = np.zeros(count, int)
     if np.array_equal(people, known.person):
         defaults = {name: getattr(known, name) for name in defaults}
     columns = {name: arrays.get(f"training_{name}", default) for name, default in defaults.items()}
@@ -100,8 +109,9 @@ def _table(arrays: dict[str, np.ndarray], people: np.ndarray, known: Strides, pa
         if column.shape != (count,):
             raise InputError(f"has 'training_{name}' of shape {column.shape}", "Give one per training row", path)
     footwear, speed = (np.char.upper(np.char.strip(columns[name].astype(str))) for name in ("footwear", "speed"))
-    rows = np.arange(count).repeat(2).reshape(-1, 2)
-    return Strides((), rows, people, footwear, speed, columns["independent"].astype(bool))
+    rows = np.arange(count).repeat(known.feet_per_sample).reshape(count, -1)
+    is_right = np.isin(np.char.upper(columns["side"].astype(str)), ("1", "TRUE", "R", "RIGHT"))
+    return Strides((), rows, people, footwear, speed, columns["independent"].astype(bool), is_right.astype(np.int64))
 
 
 def read_embeddings(path: Path, dataset: Dataset) -> Embeddings:

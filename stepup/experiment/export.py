@@ -22,7 +22,6 @@ from stepup.models.catalogue import RecipeLike, as_recipes
 from stepup.models.checkpoint import DESCRIBED, load_checkpoint
 from stepup.models.embed import BATCH_SIZE, embed_strides
 from stepup.models.prepared import prepare
-from stepup.models.recipe import sample_output
 
 # A system's members together have thousands of features, which would take many GB for a large data set.
 MOST_SYSTEM_FEATURES = 1024
@@ -68,23 +67,25 @@ def embed(
     """
     require_writable(output, EMBEDDINGS)
     dataset, hardware, own = load_dataset(dataset_root), find_hardware(device, float32), as_recipes(recipe)
+    is_system = Path(checkpoint).is_dir() or describe(Path(checkpoint)) == DESCRIBED["system"]
+    saved = load_system(checkpoint, device, own) if is_system else load_checkpoint(checkpoint, own[0] if own else None)
+    dataset = dataset.with_feet(saved.feet if isinstance(saved, System) else saved.recipe.feet)
     training = dataset.training
     sides = {"training": training, "references": dataset.references, "probes": dataset.probes}
     present = [strides for strides in sides.values() if strides]
     arrays: dict[str, Any] = {"training_people": training.person}
-    arrays |= {f"training_{name}": getattr(training, name) for name in ("footwear", "speed", "independent")}
-    if Path(checkpoint).is_dir() or describe(Path(checkpoint)) == DESCRIBED["system"]:
-        system = replace(load_system(checkpoint, device, own), hardware=hardware)
+    arrays |= {f"training_{name}": getattr(training, name) for name in ("footwear", "speed", "independent", "side")}
+    if isinstance(saved, System):
+        system = replace(saved, hardware=hardware)
         prepare(present, [network.recipe.view for network in system.networks], num_workers)
         of_strides = partial(_in_main_axes, system, _main_axes(system, training))
         # Between them, a run's members have trained on everyone.
         arrays |= {"parts": 1, "seen_people": training.people}
     else:
-        saved = load_checkpoint(checkpoint, own[0] if own else None)
         prepare(present, [saved.recipe.view], num_workers)
         model, view = saved.model(), saved.recipe.view
         of_strides = partial(embed_strides, model, view, hardware=hardware, batch_size=batch_size)
-        arrays |= {"parts": sample_output(model, view).shape[1], "seen_people": saved.training_people}
+        arrays |= {"parts": saved.recipe.sample_output(model).shape[1], "seen_people": saved.training_people}
         arrays["validation_people"] = np.intersect1d(saved.validation_people, training.people)
     arrays["training"] = of_strides(training)
     for name, column in (("references", "reference_people"), ("probes", "probe_claims")):

@@ -59,6 +59,7 @@ class Maker:
         self.source, self.hardware, self.origin = source, hardware, origin
         references, probes = dataset.competition()
         self.claims, self.claimed = competition_claims(references, probes), probes.person
+        self.sides = references.side[self.claims.first_references]
         self.references, self.probes = source.embed(references), source.embed(probes)
         warn_of_blanks([self.references], [self.probes])
         self.rehearsal = None
@@ -109,7 +110,9 @@ class Maker:
         choice = choose([fold])
         lowered = self._lenient(0.0, self.rehearsal.labels, choice.margins_on(fold))
         choice = replace(choice, threshold=choice.threshold + lowered)
-        scorer = Scorer([name], [backend], choice).adapt([embedded.references], self.claims.enrolments)
+        scorer = Scorer([name], [backend], choice).adapt(
+            [embedded.references], self.claims.enrolments, sides=self.sides
+        )
         scores = scorer.scores([embedded.references], [embedded.probes], self.claims)
         recorded = {"scoring": str(choice.picks[name].scoring), "enrolled_fmr": scorer.enrolled_fmr}
         return self._submission(scores, THRESHOLD, real_to_score(choice.margins_on(fold)), **recorded), scorer
@@ -144,7 +147,7 @@ def _lacks_people(model: PathLike, dataset_root: PathLike) -> InputError:
 
 def _rows_of(wanted: Strides, among: Strides) -> np.ndarray | None:
     """Where the `wanted` strides are `among` others in the same order, if they all are."""
-    rows = np.flatnonzero(np.isin(among.feet @ [2**32, 1], wanted.feet @ [2**32, 1]))
+    rows = np.flatnonzero(np.isin(among.feet[:, [0, -1]] @ [2**32, 1], wanted.feet[:, [0, -1]] @ [2**32, 1]))
     return rows if len(rows) == len(wanted) else None
 
 

@@ -23,7 +23,7 @@ from stepup.experiment.system import Network, backend_tensors, restore_backend
 from stepup.hardware import Hardware
 from stepup.models.checkpoint import Checkpoint, load_checkpoint, load_tensors, save_tensors, tensor_file, weights_key
 from stepup.models.embed import embed_strides
-from stepup.models.recipe import Recipe, sample_output
+from stepup.models.recipe import Recipe
 from stepup.training.loop import Training
 
 EMBEDDINGS = "member's embeddings"
@@ -73,7 +73,7 @@ def _saved_checkpoint(task: Task) -> Checkpoint | None:
 
 
 def _embeddings_key(task: Task, network: Network) -> str:
-    answer = sample_output(network.model, task.recipe.view).round(decimals=3).tolist()
+    answer = task.recipe.sample_output(network.model).round(decimals=3).tolist()
     model = weights_key(network.model.state_dict()), answer, task.recipe.view.key
     people = task.training.people, task.rehearsal.trials.fingerprint, vars(task.rehearsal.size)
     return fingerprint(model, people, task.origin["data"], task.origin["versions"]["stepup-gait"])
@@ -94,7 +94,7 @@ def _embed(task: Task, network: Network, hardware: Hardware) -> Embedded:
     backend = fit_backend(
         task.training,
         lambda strides: embed_strides(model, recipe.view, strides, hardware, saved=model.large_activations),
-        parts=sample_output(model, recipe.view).shape[1],
+        parts=recipe.sample_output(model).shape[1],
     )
     scored = (network.transformed(one, backend, hardware) for one in (task.rehearsal.trials.strides, *task.competition))
     embedded = Embedded.rehearse(backend, task.rehearsal, *scored)

@@ -1,11 +1,12 @@
 """Finding a run's plan and its recipes: in its folder, in a file that the user names, or afresh."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from eval.support.errors import InputError
-from eval.support.files import fingerprint
+from eval.support.files import PathLike, fingerprint
 from stepup.data.fingerprints import strides_key, version_1_key
 from stepup.data.strides import Strides
 from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES
@@ -21,8 +22,8 @@ VERSION_1_SETTINGS = (
 )
 
 
-def by_name(recipes: Sequence[RecipeLike]) -> dict[str, Recipe]:
-    found = [find_recipe(recipe) for recipe in recipes]
+def by_name(recipes: Sequence[RecipeLike], feet: int | None = None) -> dict[str, Recipe]:
+    found = [recipe.replace(feet=feet or recipe.feet) for recipe in map(find_recipe, recipes)]
     names = [name.casefold() for name in (FUSION, WITH_OTHER_PROBES, *(recipe.name for recipe in found))]
     if len(set(names)) < len(names):
         raise InputError("two recipes have the same name, or one is named as the fusion is", "Give each its own name")
@@ -54,6 +55,13 @@ def _from_version_1(content: dict[str, Any], training: Strides, given: Mapping[s
     return Plan(
         data, inputs["seed"], folds, 1, described, members, Timing(content["minutes"], seconds, ended="planned")
     )
+
+
+def planned_feet(path: PathLike) -> int | None:
+    """The feet per sample in a plan file, if it exists and says so."""
+    with suppress(InputError, KeyError, AttributeError, StopIteration, TypeError):  # `load_plan` names the damage.
+        return int(next(iter(read_plan_file(Path(path))["recipes"].values()))["recipe"]["feet"])
+    return None
 
 
 def load_plan(path: Path, training: Strides, data: str, given: Mapping[str, Recipe]) -> Plan:

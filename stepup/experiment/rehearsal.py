@@ -30,8 +30,8 @@ class GallerySize:
     def of(cls, references: Strides | None) -> "GallerySize":
         if references is None:
             return cls()
-        counts = np.unique(references.person, return_counts=True)[1]
-        return cls(len(counts), int(np.median(counts)))
+        counts = np.unique(references.identity, return_counts=True)[1]
+        return cls(len(references.people), int(np.median(counts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,8 @@ class Gallery:
     places: np.ndarray
     claims: Claims
     among: Claims
+    # Of each enrolment.
+    sides: np.ndarray
 
     @cached_property
     def all_claims(self) -> Claims:
@@ -55,16 +57,20 @@ class Rehearsal:
     def __init__(self, held_out: Strides, size: GallerySize) -> None:
         self.trials: Trials = validation_trials(held_out, size.references)
         self.size, self.labels = size, self.trials.labels
+        # A gallery of single footsteps has two enrolments per person.
+        self.enrolments = size.people * (3 - held_out.feet_per_sample)
         self.galleries = [self._gallery(targets) for targets in self._deal()]
         ends = np.cumsum([len(self.labels), *(len(gallery.among) for gallery in self.galleries)])
         self.among_places = [slice(start, end) for start, end in pairwise(ends)]
         self.length = int(ends[-1])
 
     def _deal(self) -> list[np.ndarray]:
-        people = len(self.trials.strides.people)
-        count = int(np.clip(round(people / self.size.people), 1, MOST_GALLERIES_PER_TURN))
+        """The enrolments of each gallery."""
+        people, owners = self.trials.strides.people, self.trials.strides.person[self.trials.claims.first_references]
+        turns = np.arange(len(owners)) // (len(owners) // ENROLMENTS_PER_PERSON)
+        count = int(np.clip(round(len(people) / self.size.people), 1, MOST_GALLERIES_PER_TURN))
         return [
-            turn * people + np.sort(group)
+            np.flatnonzero((turns == turn) & np.isin(owners, group))
             for turn in range(ENROLMENTS_PER_PERSON)
             for group in np.array_split(np.random.default_rng(turn).permutation(people), count)
         ]
@@ -76,13 +82,14 @@ class Rehearsal:
             [claims.enrolments[one] for one in targets],
         )
         own = Claims(enrolments, claims.probe[places], np.searchsorted(targets, claims.target[places]))
-        return Gallery(places, own, claims_among(enrolments))
+        sides = self.trials.strides.side[own.first_references]
+        return Gallery(places, own, claims_among(enrolments, sides), sides)
 
     def scores(self, backend: Backend, held_out: np.ndarray) -> dict[Scoring, np.ndarray]:
         """By each of `SCORINGS`, from the transformed embeddings of the trials' strides."""
         found = {scoring: np.empty(self.length, np.float32) for scoring in SCORINGS}
         for gallery, among in zip(self.galleries, self.among_places, strict=True):
-            adapted = backend.adapt(held_out, gallery.claims.enrolments, self.size.people)
+            adapted = backend.adapt(held_out, gallery.claims.enrolments, self.enrolments)
             for scoring, scores in adapted.scores(held_out, held_out, gallery.all_claims, SCORINGS).items():
                 found[scoring][gallery.places], found[scoring][among] = np.split(scores, [len(gallery.places)])
         return found

@@ -52,7 +52,7 @@ def _held_out_with_other_probes(fitted: Sequence[Fitted], fold: Fold, choice: Ch
     used, scorer = _chosen(fitted, choice)
     pools, margins = [one.embedded.held_out for one in used], np.empty(len(fold.rehearsal.labels))
     for gallery in fold.rehearsal.galleries:
-        adapted = scorer.adapt(pools, gallery.claims.enrolments, fold.rehearsal.size.people)
+        adapted = scorer.adapt(pools, gallery.claims.enrolments, fold.rehearsal.enrolments, gallery.sides)
         margins[gallery.places] = _from_batch(adapted, pools, gallery.claims)
     return margins
 
@@ -99,7 +99,9 @@ def write_results(ensemble: Ensemble, hardware: Hardware, use_other_probes: bool
         claims, claimed = competition_claims(*ensemble.competition), ensemble.competition[1].person
         references, probes = [one.embedded.references for one in used], [one.embedded.probes for one in used]
         warn_of_blanks(references, probes)
-        scorer = scorer.adapt(references, claims.enrolments)
+        scorer = scorer.adapt(
+            references, claims.enrolments, sides=ensemble.competition[0].side[claims.first_references]
+        )
         zips = {SUBMISSION: (FUSION, scorer.scores(references, probes, claims))}
         if use_other_probes:
             pools = [np.concatenate(sides) for sides in zip(references, probes, strict=True)]

@@ -16,14 +16,14 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike, require_writable
 from eval.support.origin import record_origin
 from stepup.data.check import load_checked
-from stepup.data.dataset import Dataset
+from stepup.data.dataset import Dataset, feet_of_edition
 from stepup.data.fingerprints import dataset_key, strides_key
 from stepup.data.protocol import competition_claims
 from stepup.data.resemblance import require_resemblance
 from stepup.experiment.ensemble import Ensemble
 from stepup.experiment.estimate import FUSION, Figures, figures
 from stepup.experiment.member import limited_threads
-from stepup.experiment.opening import ELSEWHERE, by_name, load_plan, recipes_of
+from stepup.experiment.opening import ELSEWHERE, by_name, load_plan, planned_feet, recipes_of
 from stepup.experiment.plan import Plan, Timing, deal_folds, read_plan_file
 from stepup.experiment.report import REPORT_KIND, write_report
 from stepup.experiment.results import OTHER_PROBES_SUBMISSION, SUBMISSION, write_results
@@ -130,6 +130,7 @@ def run(
     steps: int | None = None,
     plan: PathLike | None = None,
     folds: int | None = None,
+    edition: int | None = None,
     recipes: Sequence[RecipeLike] | None = None,
     use_other_probes: bool = False,
     seed: int | None = None,
@@ -145,6 +146,7 @@ def run(
 
     Args:
         folds: Hold out every training person once, in this many folds. By default four folds hold 15 people at most.
+        edition: 2025 for single footsteps, 2026 for strides. By default as the references are, or else 2026.
         recipes: Names, files or `Recipe` objects. By default profile, compact and temporal, and on a GPU reference too.
         use_other_probes: Also write a zip whose scores depend on the other probes, and return that one.
         seed: 1337 by default.
@@ -158,12 +160,13 @@ def run(
     plan_path, report, system = folder / "plan.json", folder / "report.html", folder / "system.pt"
     _require_sound(minutes, steps, plan, members_at_once)
     asked = as_recipes(recipes)
-    given = by_name(asked)
     if not hardware.is_main_process:
         serve_main_process(hardware)
         return RunResult(None, report, system, 0, {}, time.monotonic() - started, plan_path)
 
-    dataset = load_checked(dataset_root)
+    dataset = load_checked(dataset_root).with_feet(feet_of_edition(edition) or planned_feet(plan or plan_path))
+    feet = dataset.training.feet_per_sample
+    given = by_name(asked, feet)
     competition = dataset.competition() if dataset.references or use_other_probes else ()
     if compare:
         require_resemblance(dataset)
@@ -171,7 +174,7 @@ def run(
         _require_own_outputs(folder)
         planned = _open_plan(dataset, plan_path, plan, given, hardware, seed=seed, folds=folds)
         if not (planned.members or given):
-            given = by_name((*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES)
+            given = by_name((*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES, feet)
         chosen = recipes_of(planned, given, Path(plan or plan_path))
         is_extended = steps or plan or use_other_probes or chosen.keys() != planned.recipes.keys()
         is_extended = is_extended or (minutes or 0) > (planned.timing.minutes or 0)
@@ -189,7 +192,12 @@ def run(
             "steps": steps,
             "plan": plan and Path(plan),
         }
-        options |= {"folds": folds, "recipe": list(map(recipe_option, asked)) or None, "seed": planned.seed}
+        options |= {
+            "folds": folds,
+            "edition": edition,
+            "recipe": list(map(recipe_option, asked)) or None,
+            "seed": planned.seed,
+        }
         origin = record_origin("run", options, dataset_key(dataset))
         planned.recipes = {name: describe_recipe(recipe) for name, recipe in chosen.items()} | planned.recipes
         planned.origins += [origin] * (origin not in planned.origins)

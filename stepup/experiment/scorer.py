@@ -34,12 +34,17 @@ class Scorer:
             scores[name].append(backend.scores(enrolled, probed, claims, [scoring])[scoring])
         return self.choice.fuse({name: np.mean(of_recipe, axis=0) for name, of_recipe in scores.items()})
 
-    def adapt(self, references: Transformed, enrolments: list[np.ndarray], people: int = 0) -> "Scorer":
-        """Fit the centres and the threshold to a gallery. No probe is used. See `Backend.adapt` for the arguments."""
+    def adapt(
+        self, references: Transformed, enrolments: list[np.ndarray], people: int = 0, sides: np.ndarray | None = None
+    ) -> "Scorer":
+        """Fit the centres and the threshold to a gallery. No probe is used. See `Backend.adapt` for the arguments.
+
+        For single footsteps, `sides` has the side of each enrolment.
+        """
         backends = [
             backend.adapt(own, enrolments, people) for backend, own in zip(self.backends, references, strict=True)
         ]
-        centred, among = replace(self, backends=backends, rise=0.0, enrolled_fmr=None), claims_among(enrolments)
+        centred, among = replace(self, backends=backends, rise=0.0, enrolled_fmr=None), claims_among(enrolments, sides)
         fused = centred._fused(references, references, among)[~self._unjudged(references, references, among)]
         if not len(fused):
             return centred

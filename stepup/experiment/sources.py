@@ -20,7 +20,6 @@ from stepup.hardware import Hardware
 from stepup.models.checkpoint import Checkpoint, weights_key
 from stepup.models.embed import embed_strides
 from stepup.models.prepared import prepare
-from stepup.models.recipe import sample_output
 from stepup.models.winner import ORIGIN as WINNER
 
 
@@ -63,7 +62,7 @@ def from_checkpoint(
     validate: bool = True,
 ) -> Source:
     """Without `validate`, nobody is held out."""
-    everyone, network = dataset.training, Network(saved.recipe, saved.model())
+    everyone, network = dataset.with_feet(saved.recipe.feet).training, Network(saved.recipe, saved.model())
     if seen := sorted(set(dataset.competition()[0].people) & {*saved.training_people, *saved.validation_people}):
         cause = f"was trained or validated on people {some(seen)}, who are enrolled in {dataset.root}"
         raise InputError(cause, "Train on this data set's own training folder", path)
@@ -83,7 +82,7 @@ def from_checkpoint(
         prepare([strides], [saved.recipe.view], workers)
         return embed_strides(network.model, saved.recipe.view, strides, hardware, batch_size)
 
-    parts = sample_output(network.model, saved.recipe.view).shape[1]
+    parts = saved.recipe.sample_output(network.model).shape[1]
     provenance: dict[str, Any] = {"recipe": saved.recipe.name, "weights": weights_key(saved.weights)}
     provenance["trained_by"] = saved.origin.get("command_line")
     return Source(

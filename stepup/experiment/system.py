@@ -15,8 +15,8 @@ from eval.matching.whitening import Whitening
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from stepup.data.footstep import Footstep
-from stepup.data.layout import STRIDE_SHAPE
-from stepup.data.metadata import some
+from stepup.data.layout import sample_shape
+from stepup.data.metadata import IS_RIGHT, some
 from stepup.data.strides import Strides
 from stepup.experiment.choice import Choice, Pick
 from stepup.experiment.rehearsal import COHORT_SHARE
@@ -29,8 +29,18 @@ from stepup.models.embed import embed_arrays, embed_blocks
 from stepup.models.recipe import Recipe, StrideModel
 from submissions.weights import Fusion
 
-# One array per member, with one row per stride.
-Enrolment = list[np.ndarray]
+
+class Enrolment(NamedTuple):
+    """One person's references."""
+
+    # One array per member, with one row per sample.
+    transformed: list[np.ndarray]
+    # 1 for a single right footstep, otherwise 0.
+    sides: np.ndarray
+
+    def rows_for(self, side: int) -> np.ndarray:
+        """The references that a probe is compared with: those of its side or, if there are none, all."""
+        return np.flatnonzero((self.sides == side) | (side not in self.sides))
 
 
 class Decision(NamedTuple):
@@ -56,35 +66,55 @@ class System:
     # The command, settings, package versions and data fingerprint. Version 1 did not record them.
     origin: dict[str, Any] = field(default_factory=dict)
 
-    def transformed(self, strides: Strides) -> Enrolment:
-        """As `enrol`, for strides of a data set."""
+    @property
+    def feet(self) -> int:
+        """Per sample: 2, or 1 for a system of the 2025 edition."""
+        return self.networks[0].recipe.feet
+
+    def transformed(self, strides: Strides) -> list[np.ndarray]:
+        """For each member, the transformed embeddings of a data set's samples."""
         pairs = zip(self.networks, self.scorer.backends, strict=True)
         return [network.transformed(strides, backend, self.hardware) for network, backend in pairs]
 
-    def _embed(self, strides: Iterable[ArrayLike]) -> Enrolment:
-        raw = [np.asarray(stride) for stride in strides]
-        if not raw or any(stride.shape != STRIDE_SHAPE or stride.dtype.kind not in "uif" for stride in raw):
-            cause = f"got strides of shape {some({stride.shape for stride in raw}) or 'none'}"
-            raise InputError(cause, f"Enrol a list of number arrays of shape {STRIDE_SHAPE}, and verify one of them")
+    def _sides(self, sides: Iterable[str] | None, count: int) -> np.ndarray:
+        if self.feet == 2:
+            return np.zeros(count, int)
+        names = [str(side).casefold() for side in (() if sides is None else sides)]
+        if len(names) != count or not set(names) <= IS_RIGHT.keys():
+            raise InputError("this system compares single footsteps by side", 'Give "Left" or "Right" for each')
+        return np.array([IS_RIGHT[name] for name in names], int)
+
+    def _embed(self, samples: Iterable[ArrayLike], sides: Iterable[str] | None) -> Enrolment:
+        raw, shape = [np.asarray(sample) for sample in samples], sample_shape(self.feet)
+        if not raw or any(sample.shape != shape or sample.dtype.kind not in "uif" for sample in raw):
+            cause = f"got samples of shape {some({sample.shape for sample in raw}) or 'none'}"
+            raise InputError(cause, f"Enrol a list of number arrays of shape {shape}, and verify one of them")
+        right = self._sides(sides, len(raw))
         try:
-            feet = [Footstep(stride[side], bool(side)) for stride in raw for side in (0, 1)]
+            feet = [
+                Footstep(foot, bool(side + place))
+                for sample, side in zip(raw, right, strict=True)
+                for place, foot in enumerate(sample.reshape(self.feet, *shape[-3:]))
+            ]
         except FloatingPointError:
-            raise InputError("a stride has NaN or infinite values", "Record it again") from None
+            raise InputError("a sample has NaN or infinite values", "Record it again") from None
         views = {view: np.stack([view(foot) for foot in feet]) for view in {one.recipe.view for one in self.networks}}
-        pairs = np.arange(len(feet)).reshape(-1, 2)
-        return [
-            backend.transform(embed_arrays(model, views[recipe.view], pairs, self.hardware))
+        places = np.arange(len(feet)).reshape(-1, self.feet)
+        transformed = [
+            backend.transform(embed_arrays(model, views[recipe.view], places, self.hardware))
             for (recipe, model), backend in zip(self.networks, self.scorer.backends, strict=True)
         ]
+        return Enrolment(transformed, right)
 
-    def enrol(self, strides: Iterable[ArrayLike]) -> Enrolment:
+    def enrol(self, strides: Iterable[ArrayLike], sides: Iterable[str] | None = None) -> Enrolment:
         """One person's enrolment, from strides in kPa, each (2, 101, 75, 40): left then right, not mirrored.
 
-        Strides with a blank foot are passed over. Raises `InputError` if there is no other.
+        A system of the 2025 edition takes footsteps of (101, 75, 40), and their `sides` as "Left" or "Right".
+        Samples with a blank foot are passed over. Raises `InputError` if there is no other.
         """
-        enrolment = self._embed(strides)
-        if blank_strides(enrolment).all():
-            raise InputError("every stride to enrol has a blank foot", "Record the person again")
+        enrolment = self._embed(strides, sides)
+        if blank_strides(enrolment.transformed).all():
+            raise InputError("every sample to enrol has a blank foot", "Record the person again")
         return enrolment
 
     def adapt(self, enrolments: Iterable[Enrolment] | Mapping[Any, Enrolment]) -> "System":
@@ -92,14 +122,17 @@ class System:
         people = list(enrolments.values() if isinstance(enrolments, Mapping) else enrolments)
         if not people:
             raise InputError("there is nobody to adapt to", "Give the result of `enrol` for each person")
-        references = [np.concatenate(of_member) for of_member in zip(*people, strict=True)]
-        rows = np.split(np.arange(len(references[0])), np.cumsum([len(one[0]) for one in people])[:-1])
-        return replace(self, scorer=self.scorer.adapt(references, rows))
+        references = [np.concatenate(own) for own in zip(*(one.transformed for one in people), strict=True)]
+        identities = np.concatenate([2 * number + one.sides for number, one in enumerate(people)])
+        enrolled = np.unique(identities)
+        rows = [np.flatnonzero(identities == identity) for identity in enrolled]
+        return replace(self, scorer=self.scorer.adapt(references, rows, sides=enrolled % 2))
 
-    def verify(self, enrolment: Enrolment, stride: ArrayLike) -> Decision:
+    def verify(self, enrolment: Enrolment, stride: ArrayLike, side: str | None = None) -> Decision:
         """The score that `run` would write for this claim, and whether it reaches the threshold of 0.5."""
-        claim = Claims([np.arange(len(enrolment[0]))], np.zeros(1, int), np.zeros(1, int))
-        score = float(self.scorer.scores(enrolment, self._embed([stride]), claim)[0])
+        probe = self._embed([stride], None if side is None else [side])
+        claim = Claims([enrolment.rows_for(probe.sides[0])], np.zeros(1, int), np.zeros(1, int))
+        score = float(self.scorer.scores(enrolment.transformed, probe.transformed, claim)[0])
         return Decision(score, score >= THRESHOLD)
 
     def save(self, path: PathLike) -> None:

@@ -16,7 +16,7 @@ from eval.support.kinds import Kind, marked, refuse_other_kind
 from stepup.models.catalogue import BUILT_IN, RecipeLike
 from stepup.models.description import describe_recipe, restore_recipe
 from stepup.models.own_code import OWN, is_own_name
-from stepup.models.recipe import Recipe, StrideModel, sample_output
+from stepup.models.recipe import Recipe, StrideModel
 from stepup.models.winner import PLACEHOLDERS, from_winner
 
 FORMAT_VERSION = 2
@@ -76,7 +76,7 @@ def with_weights(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
 def describe_model(recipe: Recipe, weights: dict[str, Tensor]) -> dict[str, Any]:
     described = describe_recipe(recipe) | {"weights": {name: tensor.cpu() for name, tensor in weights.items()}}
     if is_own_name(described["recipe"]["model"]):
-        described["sample_output"] = sample_output(with_weights(recipe, weights), recipe.view)
+        described["sample_output"] = recipe.sample_output(with_weights(recipe, weights))
     if is_own_name(recipe.view.name):
         described["sample_view"] = torch.from_numpy(recipe.view.sample())
     return described
@@ -86,7 +86,7 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew a model by its recipe's name, and always chose `best.pt` by the validation claims."""
     settings = content["recipe"]
     model = settings["name"] if settings["name"] in BUILT_IN else OWN
-    return content | {"recipe": {"model": model, "best_by": "claims"} | settings}
+    return content | {"recipe": {"model": model, "best_by": "claims", "feet": 2} | settings}
 
 
 def _differs(before: Tensor, now: Tensor) -> bool:
@@ -101,7 +101,7 @@ def restore_model(content: dict[str, Any], own: RecipeLike | None, path: PathLik
         model = with_weights(recipe, content["weights"])
     except RuntimeError as error:
         raise InputError("does not fit its recipe's model", remedy, path) from error
-    if "sample_output" in content and _differs(content["sample_output"], sample_output(model, recipe.view)):
+    if "sample_output" in content and _differs(content["sample_output"], recipe.sample_output(model)):
         raise InputError(f"was trained before the model of recipe '{recipe.name}' was edited", remedy, path)
     if "sample_view" in content and _differs(content["sample_view"], torch.from_numpy(recipe.view.sample())):
         raise InputError(f"was trained before the view of recipe '{recipe.name}' was edited", remedy, path)

@@ -51,7 +51,11 @@ def embed_rows(
     with memory_advice(batch_size):
         for start in range(0, len(todo), batch_size):
             footsteps, feet = np.unique(prepared.strides.feet[todo[start : start + batch_size]], return_inverse=True)
-            batches.append(embed_arrays(model, prepared.take(footsteps), feet.reshape(-1, 2), hardware))
+            batches.append(
+                embed_arrays(
+                    model, prepared.take(footsteps), feet.reshape(-1, prepared.strides.feet_per_sample), hardware
+                )
+            )
     embeddings = torch.from_numpy(np.concatenate(batches)[: len(mine)])
     return hardware.gather(embeddings.to(hardware.device), len(rows)).cpu().numpy()
 
@@ -79,7 +83,7 @@ def embed_blocks(
         precision = str(hardware.precision if _narrow(model, hardware) else torch.float32)
         inputs = (
             weights_key(model.state_dict()),
-            sample_output(model, view).round(decimals=3).tolist(),
+            sample_output(model, view, strides.feet_per_sample).round(decimals=3).tolist(),
             view.key,
             strides_key(strides),
         )

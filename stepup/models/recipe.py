@@ -1,5 +1,6 @@
 """A recipe is a model class and the settings that train it."""
 
+import inspect
 import math
 import re
 from collections.abc import Callable
@@ -19,6 +20,8 @@ BEST_BY = ("claims", "all_pairs")
 
 class StrideModel(nn.Module):
     """Maps prepared strides (batch, 2, time, length, width) to (batch, parts, features).
+
+    In the 2025 edition the 2 is 1. A model whose layers depend on that takes a keyword argument `feet`.
 
     Each part, such as one foot, is trained as an identity of its own; an embedding is the unit-length parts, joined.
     """
@@ -41,7 +44,7 @@ class FootModel(StrideModel):
         return features
 
     def forward(self, strides: Tensor) -> Tensor:
-        return self.join(self.foot(strides.flatten(0, 1)).unflatten(0, (-1, 2)))
+        return self.join(self.foot(strides.flatten(0, 1)).unflatten(0, strides.shape[:2]))
 
 
 def to_embedding(parts: Tensor) -> Tensor:
@@ -53,9 +56,9 @@ def as_input(prepared: Tensor) -> Tensor:
     return prepared.float().div_(255) if prepared.dtype == torch.uint8 else prepared.float()
 
 
-def sample_output(model: StrideModel, view: View) -> Tensor:
+def sample_output(model: StrideModel, view: View, feet: int) -> Tensor:
     """The model's answer to one fixed stride. It shows the output's shape, and changes when the model's code does."""
-    stride = torch.arange(2 * math.prod(view.size)).mul(7919).remainder(101).div(100).view(1, 2, *view.size)
+    stride = torch.arange(feet * math.prod(view.size)).mul(7919).remainder(101).div(100).view(1, feet, *view.size)
     device = next(iter(model.state_dict().values()), stride).device
     with torch.no_grad():
         return model.eval()(stride.to(device)).float().cpu()
@@ -125,6 +128,8 @@ class Recipe:
     model_options: dict[str, Any] = field(default_factory=dict, hash=False)
     # The validation EER that picks `best.pt`: of claims as in the competition, or of all pairs of strides.
     best_by: str = "claims"
+    # Per sample. `train` and `run` set it from the data set.
+    feet: int = 2
 
     def __post_init__(self) -> None:
         augment: Any = self.augment or ()
@@ -141,11 +146,15 @@ class Recipe:
         """A copy with some settings changed."""
         return replace(self, **settings)
 
+    def sample_output(self, model: StrideModel) -> Tensor:
+        return sample_output(model, self.view, self.feet)
+
     def build(self, seed: int = 0) -> StrideModel:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            model = make_part(self.model, "model", self.view.size, **self.model_options)
-            if (shape := sample_output(model, self.view).shape)[:1] != (1,) or len(shape) != 3:
+            feet = {"feet": self.feet} if "feet" in inspect.signature(self.model).parameters else {}
+            model = make_part(self.model, "model", self.view.size, **self.model_options | feet)
+            if (shape := self.sample_output(model).shape)[:1] != (1,) or len(shape) != 3:
                 cause = f"the model of recipe '{self.name}' returns shape {tuple(shape)} for one stride"
                 raise InputError(cause, "Return (batch, parts, features), for example with output[:, None]")
         return model.train()

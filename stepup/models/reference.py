@@ -23,7 +23,7 @@ def _instance_norm(volumes: Tensor) -> Tensor:
 class ReferenceNet(FootModel):
     large_activations = True
 
-    def __init__(self, size: tuple[int, ...]) -> None:
+    def __init__(self, size: tuple[int, ...], feet: int = 2) -> None:
         super().__init__(size)
         if min(size) < SMALLEST_SIDE or max(size) < SMALLEST_SIDE + 4:
             cause = f"a sample size of {size} is too small for the reference network"
@@ -39,7 +39,7 @@ class ReferenceNet(FootModel):
         for convolution in self.convolutions:
             # The norm that follows takes a bias off again, so its true gradient is zero.
             convolution.get_parameter("bias").requires_grad_(False)
-        self.head = nn.Linear(2 * before, 512)
+        self.head = nn.Linear(feet * before, 512)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def _kernels(self, device: str) -> list[Tensor]:

@@ -16,9 +16,9 @@ PHASES = 4
 
 
 class TemporalNet(StrideModel):
-    def __init__(self, size: tuple[int, ...]) -> None:
+    def __init__(self, size: tuple[int, ...], feet: int = 2) -> None:
         super().__init__(size)
-        self.frame = nn.Linear(2 * size[1] * size[2], CHANNELS, bias=False)
+        self.frame = nn.Linear(feet * size[1] * size[2], CHANNELS, bias=False)
         self.norm = BatchNorm(CHANNELS)
         # Time is the width of an image one row high, since only 2-D convolutions have channels-last kernels.
         self.branches = nn.ModuleList(conv_block(CHANNELS, CHANNELS // len(KERNELS), (1, k)) for k in KERNELS)

@@ -30,8 +30,8 @@ class Sampler:
     def __init__(self, strides: Strides, recipe: Recipe, seed: int) -> None:
         self.count, self.recipe, self.seed = len(strides), recipe, seed
         self.steps_per_epoch = steps_per_epoch(len(strides), recipe.batch_size)
-        self.order = np.lexsort((strides.footwear, strides.person))
-        _, self.first, self.sizes = np.unique(strides.person[self.order], return_index=True, return_counts=True)
+        self.order = np.lexsort((strides.footwear, strides.identity))
+        _, self.first, self.sizes = np.unique(strides.identity[self.order], return_index=True, return_counts=True)
 
     def rows(self, step: int) -> np.ndarray:
         size, each = self.recipe.batch_size, self.recipe.strides_per_person
@@ -53,7 +53,7 @@ class Loader:
         self.prepared, self.hardware = prepared, hardware
         self.resident: Tensor | None = None
         self.footsteps, places = np.unique(prepared.strides.feet, return_inverse=True)
-        self.places = places.reshape(-1, 2)
+        self.places = places.reshape(prepared.strides.feet.shape)
 
     def keep_on_device(self) -> None:
         """Copy all footsteps to the device, if they fit beside what is in use there."""
@@ -76,4 +76,4 @@ class Loader:
         if self.resident is None:
             return to_device(self.prepared.take(self.prepared.strides.feet[rows]), self.hardware.device)
         places = to_device(self.places[rows].ravel(), self.hardware.device)
-        return self.resident.index_select(0, places).unflatten(0, (-1, 2))
+        return self.resident.index_select(0, places).unflatten(0, (len(rows), -1))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from eval.support.errors import InputError
 from stepup.hardware import Hardware
 from stepup.models.layers import BatchNorm
-from stepup.models.recipe import Recipe, as_input, make_part, sample_output
+from stepup.models.recipe import Recipe, as_input, make_part
 from stepup.training.objective import Objective
 
 # Strides of a large model whose activations a CPU keeps, in bfloat16; the rest are computed a second time.
@@ -36,7 +36,7 @@ def _make_optimiser(recipe: Recipe, weights: list[nn.Parameter], device: torch.d
 class Learner:
     def __init__(self, recipe: Recipe, people: int, seed: int, hardware: Hardware) -> None:
         self.hardware, self.model = hardware, recipe.build(seed)
-        _, parts, features = sample_output(self.model, recipe.view).shape
+        _, parts, features = recipe.sample_output(self.model).shape
         self.objective = Objective(recipe, people, parts, features, seed).to(hardware.device)
         self.model.to(hardware.device)
         weights = [*self.model.parameters(), *self.objective.parameters()]

@@ -23,9 +23,9 @@ class Stepper:
     def __init__(self, recipe: Recipe, strides: Strides, hardware: Hardware, seed: int) -> None:
         require_known(recipe.augment, recipe.view.size)
         self.recipe, self.hardware, self.seed = recipe, hardware, seed
-        self.learner = Learner(recipe, len(strides.people), seed, hardware)
+        self.learner = Learner(recipe, len(np.unique(strides.identity)), seed, hardware)
         self.sampler = Sampler(strides, recipe, seed)
-        columns = strides.person, strides.footwear, strides.speed
+        columns = strides.identity, strides.footwear, strides.speed
         self.labels = np.stack([np.unique(column, return_inverse=True)[1] for column in columns])
         self._require_pairs()
         self.loader = Loader(Prepared(strides, recipe.view), hardware)

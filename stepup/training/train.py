@@ -14,7 +14,7 @@ from eval.support.console import note
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.origin import as_option, record_origin
-from stepup.data.dataset import load_dataset
+from stepup.data.dataset import feet_of_edition, load_dataset
 from stepup.data.fingerprints import strides_key, version_1_key
 from stepup.data.metadata import some
 from stepup.data.protocol import as_people, split_people
@@ -109,6 +109,7 @@ def train(
     val_people: str | Sequence[int] | None = None,
     max_steps: int | None = None,
     resume: bool = False,
+    edition: int | None = None,
 ) -> TrainResult:
     """Train a recipe (by default `reference`), and write `best.pt`, `last.pt` and `train.log` into `output_dir`.
 
@@ -130,10 +131,14 @@ def train(
         seed = last.seed if last else DEFAULT_SEED
     asked = last.validation_people if last and val_people is None else as_people(val_people)
 
-    strides = load_dataset(dataset_root).training
+    strides = (
+        load_dataset(dataset_root).with_feet(feet_of_edition(edition) or (last.recipe.feet if last else None)).training
+    )
+    chosen = chosen.replace(feet=strides.feet_per_sample)
     options = {"dataset_root": Path(dataset_root).resolve(), "recipe": recipe_option(recipe or chosen), **settings}
     options |= {"loss": loss if isinstance(loss, str) else None, "sample_size": as_option(sample_size), "seed": seed}
     options |= {"val_people": as_option(asked), "float32": float32, "max_steps": max_steps, "resume": resume}
+    options["edition"] = edition
     origin = record_origin("train", options, strides_key(strides))
     people, held_out = split_people(strides.people, asked)
     training_strides = strides.of_people(people)

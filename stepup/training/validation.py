@@ -15,9 +15,14 @@ from stepup.models.recipe import Recipe, StrideModel
 MOST_PAIRED_STRIDES = 8000
 
 
-def all_pairs_eer(embeddings: np.ndarray, people: np.ndarray) -> float:
-    """The EER in percent of the cosines of all pairs of unit (strides, features) rows, as the organisers report it."""
+def all_pairs_eer(embeddings: np.ndarray, people: np.ndarray, sides: np.ndarray | None = None) -> float:
+    """The EER in percent of the cosines of all pairs of unit (strides, features) rows, as the organisers report it.
+
+    With `sides`, only pairs of one side count.
+    """
     pairs = np.tri(len(people), k=-1, dtype=bool)
+    if sides is not None and sides.any():
+        pairs &= sides[:, None] == sides
     return eer((people[:, None] == people)[pairs], (embeddings @ embeddings.T)[pairs])
 
 
@@ -42,5 +47,7 @@ class Validator:
         claimed = embeddings[self.of_trials]
         measured = {"val_eer": eer(self.trials.labels, prototype_cosines(claimed, claimed, self.trials.claims))}
         if self.all_pairs:
-            measured["all_pairs_eer"] = all_pairs_eer(embeddings[self.of_pairs], strides.person[self.of_pairs])
+            measured["all_pairs_eer"] = all_pairs_eer(
+                *(column[self.of_pairs] for column in (embeddings, strides.person, strides.side))
+            )
         return measured
