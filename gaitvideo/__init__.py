@@ -7,19 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gaitvideo.recognition.annotation import draw_names
     from gaitvideo.recognition.demo import run_demo
-    from gaitvideo.recognition.enrolment import enrol
+    from gaitvideo.recognition.enrolment import enrol, remove
     from gaitvideo.recognition.evaluation import evaluate
     from gaitvideo.recognition.gallery import load_gallery
     from gaitvideo.recognition.identification import identify
     from gaitvideo.recognition.inspection import inspect
     from gaitvideo.signatures.extract import extract_signature, extract_signatures
+    from gaitvideo.signatures.registry import register_signature
     from gaitvideo.signatures.settings import Settings
     from gaitvideo.video.clips import Clip, read_clips
+    from gaitvideo.walks.detectors import register_detector
 
 __all__ = [
     "Clip",
     "Settings",
+    "draw_names",
     "enrol",
     "evaluate",
     "extract_signature",
@@ -28,15 +32,22 @@ __all__ = [
     "inspect",
     "load_gallery",
     "read_clips",
+    "register_detector",
+    "register_signature",
+    "remove",
     "run_demo",
 ]
+# In the order in which they build on each other, so that a name loads little that it does not need.
 _MODULES = (
     "video.clips",
+    "walks.detectors",
+    "signatures.registry",
     "signatures.settings",
     "signatures.extract",
     "recognition.gallery",
-    "recognition.enrolment",
     "recognition.identification",
+    "recognition.enrolment",
+    "recognition.annotation",
     "recognition.inspection",
     "recognition.evaluation",
     "recognition.demo",

@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FORBIDDEN = {
-    "eval": {"submissions", "stepup", "gaitvideo", "cv2", "av", "zipfile"},
+    "eval": {"submissions", "stepup", "gaitvideo", "cv2", "av"},
     "submissions": {"stepup", "gaitvideo", "torch"},
     "stepup": {"gaitvideo", "cv2", "av"},
     "gaitvideo": {"stepup", "submissions", "torch"},

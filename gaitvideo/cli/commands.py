@@ -1,16 +1,31 @@
 """The `gaitvideo` command. Commands parse, call and print; each imports its work late, so that start-up stays short."""
 
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
 import gaitvideo
-from eval.support.console import note, print_json, warn
+from eval.support.console import note, print_json, print_table, warn
+from eval.support.errors import InputError
 from eval.support.files import PathLike, refuse_overwrite
-from gaitvideo.signatures.settings import Settings
+from gaitvideo.cli.options import (
+    Detector,
+    FirstFrame,
+    Fps,
+    GalleryFile,
+    Json,
+    LastFrame,
+    MagnitudeBins,
+    Plugins,
+    Signature,
+    Source,
+    Weights,
+    Workers,
+    chosen_settings,
+    load_plugins,
+)
 from gaitvideo.video.clips import Clip, input_files, read_clips
 
 app = Typer(
@@ -20,48 +35,6 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-class SignatureChoice(StrEnum):
-    body = "body"
-    afh = "afh"
-
-
-class DetectorChoice(StrEnum):
-    blob = "blob"
-    yolo = "yolo"
-
-
-Source = Annotated[
-    Path,
-    Argument(
-        metavar="MANIFEST.csv|FOLDER",
-        help="A table of file, subject and optionally first_frame, last_frame; or a folder with a subfolder a person.",
-    ),
-]
-Signature = Annotated[SignatureChoice | None, Option(help="Default: body. afh is the published flow histogram.")]
-Detector = Annotated[DetectorChoice | None, Option(help="Default: blob, or yolo if --weights is given.")]
-Weights = Annotated[Path | None, Option("--weights", "--yolo-weights", help="The yolo detector's FastestDet.onnx.")]
-MagnitudeBins = Annotated[int | None, Option(help="Magnitude bins of the afh signature. Default: 15.")]
-GalleryFile = Annotated[Path, Option(help="The gallery file.")]
-FirstFrame = Annotated[int, Option(min=1, help="Start at this frame, counted from 1.")]
-LastFrame = Annotated[int | None, Option(min=1, help="Stop after this frame.")]
-Workers = Annotated[int | None, Option(min=1, help="Files read at once. Default: one a core, up to 8.")]
-Json = Annotated[bool, Option("--json", help="Print only JSON on standard output.")]
-
-
-def _settings(
-    signature: str | None, detector: str | None, weights: Path | None, bins: int | None, usual: Settings | None = None
-) -> Settings:
-    """The `usual` settings, changed by the options that were given."""
-    detector = detector or ("yolo" if weights else None)
-    given: dict[str, Any] = {
-        "signature": signature and str(signature),
-        "detector": detector and str(detector),
-        "weights": weights,
-        "magnitude_bins": bins,
-    }
-    return replace(usual or Settings(), **{name: value for name, value in given.items() if value is not None})
 
 
 def _require_room(report: Path | None, scores: Path | None, inputs: list[PathLike]) -> None:
@@ -86,6 +59,17 @@ def evaluate(
     split_by: Annotated[
         str | None, Option(metavar="COLUMN", help="Keep each value of this column on one side. Default: each file.")
     ] = None,
+    enrolled: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUES", help="A fixed gallery, such as condition=nm-01,nm-02. Other clips are probes."),
+    ] = None,
+    across: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="With --enrolled: enrol each value alone, such as a view, and probe the others."),
+    ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Give figures for each value of this column.")
+    ] = None,
     pca: Annotated[
         float | None, Option(help="Components, a share of the variance, or 0 for no PCA. Default: 5 for afh, else 0.")
     ] = None,
@@ -96,17 +80,31 @@ def evaluate(
     save_scores: Annotated[
         Path | None, Option(help="Write scores and truth for 'stepup score' in this folder.")
     ] = None,
+    fps: Fps = None,
+    plugins: Plugins = None,
     workers: Workers = None,
     json: Json = False,
 ) -> None:
     """Measure how well labelled clips are told apart, under two protocols and five classifiers."""
     from gaitvideo.cli.printing import print_evaluation, warn_about
+    from gaitvideo.recognition.protocols import parse_conditions
 
-    settings = _settings(signature, detector, weights, magnitude_bins)
-    clips = read_clips(source)
+    load_plugins(plugins)
+    settings = chosen_settings(signature, detector, weights, magnitude_bins)
+    clips = read_clips(source, fps)
     _require_room(report, save_scores, input_files(source, clips, settings.weights))
     evaluation = gaitvideo.evaluate(
-        clips, settings, split_by=split_by, pca=pca, lda=lda, folds=folds, seed=seed, workers=workers
+        clips,
+        settings,
+        split_by=split_by,
+        enrolled=parse_conditions(enrolled or []),
+        across=across,
+        by=by or (),
+        pca=pca,
+        lda=lda,
+        folds=folds,
+        seed=seed,
+        workers=workers,
     )
     warn_about(evaluation)
     if json:
@@ -121,14 +119,27 @@ def evaluate(
         note(f"Report: {report}")
 
 
+def _refuse_range(has_own_ranges: bool, first_frame: int, last_frame: int | None) -> None:
+    if has_own_ranges and (first_frame > 1 or last_frame):
+        raise InputError("a frame range was given for a list of clips", "Put each clip's range in the manifest")
+
+
 @app.command(epilog="Example: gaitvideo enrol walks/ --gallery people.gallery")
 def enrol(
     source: Source,
     gallery: GalleryFile,
+    name: Annotated[str | None, Option(help="Enrol one video or folder of frames under this name.")] = None,
+    background: Annotated[
+        bool, Option("--background", help="These people are never named. They show what strangers look like.")
+    ] = False,
+    first_frame: FirstFrame = 1,
+    last_frame: LastFrame = None,
     signature: Signature = None,
     detector: Detector = None,
     weights: Weights = None,
     magnitude_bins: MagnitudeBins = None,
+    fps: Fps = None,
+    plugins: Plugins = None,
     workers: Workers = None,
     json: Json = False,
 ) -> None:
@@ -136,9 +147,15 @@ def enrol(
     from gaitvideo.cli.printing import warn_if_crowded
     from gaitvideo.signatures.signature import NoWalkError
 
+    load_plugins(plugins)
     refuse_overwrite(gallery, [source])
+    _refuse_range(name is None, first_frame, last_frame)
     usual = gaitvideo.load_gallery(gallery).settings if gallery.exists() else None
-    done = gaitvideo.enrol(source, gallery, _settings(signature, detector, weights, magnitude_bins, usual), workers)
+    settings = chosen_settings(signature, detector, weights, magnitude_bins, usual)
+    clips = source if name is None else Clip(source, name, first_frame, last_frame)
+    done = gaitvideo.enrol(clips, gallery, settings, workers, name=name, background=background, fps=fps)
+    if background and not done.uses_background:
+        warn("the background cannot play strangers yet. It needs two or more people, filmed like the enrolled ones.")
     for error in done.failures:
         warn(f"not enrolled: {error}")
     for clip in done.crowded:
@@ -156,28 +173,74 @@ def enrol(
 
 @app.command(epilog="Example: gaitvideo identify visitor.mp4 --gallery people.gallery")
 def identify(
-    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="One walker a video.")],
+    videos: Annotated[
+        list[Path], Argument(metavar="VIDEO...", help="Videos, folders of frames, or manifests with a file column.")
+    ],
     gallery: GalleryFile,
     top: Annotated[int, Option(min=1, help="How many names to rank.")] = 5,
-    threshold: Annotated[float | None, Option(help="Use this threshold instead of the gallery's.")] = None,
+    threshold: Annotated[
+        float | None, Option(help="Name the best match if it scores above this, even a stranger.")
+    ] = None,
+    overlay: Annotated[
+        Path | None, Option(help="Draw the names on the video: an .mp4 file for one clip, or a folder.")
+    ] = None,
     weights: Weights = None,
     first_frame: FirstFrame = 1,
     last_frame: LastFrame = None,
+    fps: Fps = None,
+    plugins: Plugins = None,
     workers: Workers = None,
     json: Json = False,
 ) -> None:
-    """Name the walker in each video, or say 'unknown'."""
+    """Name every walker in each video, or say 'unknown'."""
     from gaitvideo.cli.printing import print_identifications, report_problems
+    from gaitvideo.recognition.identification import MANIFEST_SUFFIXES, clips_to_identify
 
-    clips = [Clip(video, first_frame=first_frame, last_frame=last_frame) for video in videos]
+    load_plugins(plugins)
+    clips = clips_to_identify(videos, fps)
+    _refuse_range(any(video.suffix.lower() in MANIFEST_SUFFIXES for video in videos), first_frame, last_frame)
+    if first_frame > 1 or last_frame:
+        clips = [replace(clip, first_frame=first_frame, last_frame=last_frame) for clip in clips]
+    if overlay:
+        from gaitvideo.recognition.annotation import named_video_paths
+
+        named_video_paths(clips, overlay)  # A bad path is refused before the long work.
     answers = gaitvideo.identify(clips, gallery, threshold=threshold, weights=weights, workers=workers)
     if json:
         print_json([answer.as_dict(top) for answer in answers])
     else:
         print_identifications(answers, top)
     report_problems(answers)
+    for path in gaitvideo.draw_names(answers, overlay) if overlay else []:
+        note(f"Video with names: {path}")
     if any(answer.error for answer in answers):
         raise Exit(1)
+
+
+def _print_people(rows: list[dict[str, Any]], json: bool) -> None:
+    if json:
+        print_json(rows)
+    else:
+        print_table(["Name", "Role", "Clips"], [list(row.values()) for row in rows])
+
+
+@app.command("list", epilog="Example: gaitvideo list --gallery people.gallery")
+def list_people(gallery: GalleryFile, plugins: Plugins = None, json: Json = False) -> None:
+    """List the people in a gallery."""
+    load_plugins(plugins)
+    _print_people(gaitvideo.load_gallery(gallery).listing(), json)
+
+
+@app.command(epilog="Example: gaitvideo remove Ann --gallery people.gallery")
+def remove(
+    names: Annotated[list[str], Argument(metavar="NAME...")],
+    gallery: GalleryFile,
+    plugins: Plugins = None,
+    json: Json = False,
+) -> None:
+    """Take people out of a gallery, and list who is left."""
+    load_plugins(plugins)
+    _print_people(gaitvideo.remove(names, gallery).listing(), json)
 
 
 @app.command(epilog="Example: gaitvideo inspect visitor.mp4 --output-dir why/")
@@ -190,11 +253,14 @@ def inspect(
     magnitude_bins: MagnitudeBins = None,
     first_frame: FirstFrame = 1,
     last_frame: LastFrame = None,
+    fps: Fps = None,
+    plugins: Plugins = None,
     json: Json = False,
 ) -> None:
     """Show the box and flow over a video, its gait cycle and its signature."""
-    clip = Clip(video, first_frame=first_frame, last_frame=last_frame)
-    seen = gaitvideo.inspect(clip, output_dir, _settings(signature, detector, weights, magnitude_bins))
+    load_plugins(plugins)
+    clip = Clip(video, first_frame=first_frame, last_frame=last_frame, fps=fps)
+    seen = gaitvideo.inspect(clip, output_dir, chosen_settings(signature, detector, weights, magnitude_bins))
     if json:
         print_json(seen.as_dict())
     else:

@@ -3,30 +3,42 @@
 from collections.abc import Sequence
 
 from eval.support.console import note, print_table, warn
-from gaitvideo.recognition.evaluation import Evaluation
-from gaitvideo.recognition.identification import Identification
-from gaitvideo.recognition.results import METRICS
+from gaitvideo.recognition.answers import Identification
+from gaitvideo.recognition.results import METRICS, Findings, count_range
+from gaitvideo.recognition.strangers import RATES
+
+MAX_GROUP_ROWS = 40
 
 
-def warn_about(evaluation: Evaluation) -> None:
+def warn_about(evaluation: Findings) -> None:
     for error in evaluation.failures.values():
         warn(f"counted as an error: {error}")
     for remark in evaluation.notes:
         warn(remark)
 
 
-def print_evaluation(evaluation: Evaluation) -> None:
+def print_evaluation(evaluation: Findings) -> None:
     rows = [
         [
             result.protocol,
             result.classifier,
+            count_range(result.choices),
             *("{:.1f} ({:.1f}-{:.1f})".format(result.metrics[key], *result.intervals[key]) for key in METRICS),
         ]
         for result in evaluation.results
     ]
-    print_table(["Protocol", "Classifier", *METRICS.values()], rows)
+    print_table(["Protocol", "Classifier", "People", *METRICS.values()], rows)
     failed = f"{len(evaluation.failures)} of {len(evaluation.clips)} clips failed"
-    print(f"Percent, with 95% intervals over people. Split by {evaluation.split_by or 'recording'}; {failed}.")
+    print(f"Percent, with 95% intervals over people; {evaluation.design}; {failed}.")
+    print("People: how many each probe was compared with.\n\nProbed groups, with knn:")
+    header, groups = evaluation.group_table()
+    print_table(header, groups[:MAX_GROUP_ROWS])
+    if len(groups) > MAX_GROUP_ROWS:
+        print(f"... and {len(groups) - MAX_GROUP_ROWS} more, which --json and --report give.")
+    if open_set := evaluation.open_set:
+        print(f"\nAs identify decides, with {count_range(open_set.people_enrolled)} of the people enrolled:")
+        cells = ["{:.1f} ({:.1f}-{:.1f})".format(rate, *interval) for rate, interval in open_set.rates.values()]
+        print_table(list(RATES.values()), [cells])
 
 
 def warn_if_crowded(clip: object) -> None:
@@ -37,8 +49,6 @@ def report_problems(answers: Sequence[Identification]) -> None:
     for answer in answers:
         if answer.error:
             note(f"Error: {answer.error}")
-        elif answer.other_walkers:
-            warn_if_crowded(answer.clip)
 
 
 def print_identifications(answers: Sequence[Identification], top: int) -> None:
@@ -47,3 +57,6 @@ def print_identifications(answers: Sequence[Identification], top: int) -> None:
             print(f"{answer.clip}: {answer.name or 'unknown'} (threshold {answer.threshold:.3f})")
             for rank, (name, score) in enumerate(answer.ranking[:top], 1):
                 print(f"{rank:4}. {score:6.3f}  {name}")
+            for walker in answer.walkers if len(answer.walkers) > 1 else []:
+                times = "{:.1f} to {:.1f} s (frames {}-{})".format(*walker.seconds, *walker.frames)
+                print(f"      {times}: {walker.name or 'unknown'}")

@@ -14,7 +14,7 @@ Classifier = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.maximum((a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T, 0)
+    return np.maximum(np.einsum("ij,ij->i", a, a)[:, None] + np.einsum("ij,ij->i", b, b) - 2 * (a @ b.T), 0)
 
 
 def knn(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
@@ -23,16 +23,22 @@ def knn(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarr
     Unlike a vote, this does not depend on who else is enrolled, so one threshold can turn strangers away.
     """
     squares = _squared_distances(probes, gallery)
-    nearest = [np.sort(squares[:, people == name])[:, :NEIGHBOURS].mean(1) for name in np.unique(people)]
+    names, person = np.unique(people, return_inverse=True)
+    nearest = [np.sort(squares[:, person == place])[:, :NEIGHBOURS].mean(1) for place in range(len(names))]
     return 1 - np.column_stack(nearest) / 2
 
 
-def _compact(gallery: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Coordinates in the gallery's own span, at unit scale: all that a linear model can use, in far fewer numbers."""
+def in_gallery_span(gallery: np.ndarray, probes: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Coordinates in the gallery's own span, at unit scale: all that a linear model can use, in far fewer numbers.
+
+    With `most`, a large gallery gives only its main directions.
+    """
     centre = gallery.mean(0)
-    variances, axes = principal_axes(gallery - centre)
+    gallery, probes = gallery - centre, probes - centre
+    variances, axes = principal_axes(gallery, most)
     basis = axes.T / np.sqrt(variances.sum()) if len(axes) else np.zeros((len(centre), 1))
-    return (gallery - centre) @ basis, (probes - centre) @ basis
+    basis = basis.astype(gallery.dtype)
+    return gallery @ basis, probes @ basis
 
 
 def _fitted_scores(model: Any, gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
@@ -56,7 +62,7 @@ def svm(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarr
     from sklearn.svm import SVC
 
     # One table of dot products serves every person's machine.
-    gallery, probes = _compact(gallery, probes)
+    gallery, probes = in_gallery_span(gallery, probes)
     model = OneVsRestClassifier(SVC(C=10, kernel="precomputed"))
     return _fitted_scores(model, gallery @ gallery.T, people, probes @ gallery.T)
 
@@ -65,7 +71,7 @@ def logistic(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.
     """Multinomial logistic regression."""
     from sklearn.linear_model import LogisticRegression
 
-    gallery, probes = _compact(gallery, probes)
+    gallery, probes = in_gallery_span(gallery, probes)
     model = LogisticRegression(max_iter=1000)
     # One penalty, under the name that scikit-learn gives it: `alpha` from version 1.10, `C` before.
     model.set_params(**{"alpha": 0.01} if "alpha" in model.get_params() else {"C": 100})
@@ -74,8 +80,8 @@ def logistic(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.
 
 def lda(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
     """Gaussians with one shrunk covariance. scikit-learn's cannot be fitted to one clip a person."""
-    gallery, probes = _compact(gallery, probes)
-    whiten = Whitening(gallery, people)
+    gallery, probes = in_gallery_span(gallery, probes)
+    whiten = Whitening.fit(gallery, people)
     return _log_odds(-_squared_distances(whiten(probes), whiten(person_means(gallery, people)[0])) / 2)
 
 
@@ -83,7 +89,7 @@ def glr(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarr
     """Generalised linear regression: one least-squares fit a person, with a light ridge."""
     from sklearn.linear_model import RidgeClassifier
 
-    gallery, probes = _compact(gallery, probes)
+    gallery, probes = in_gallery_span(gallery, probes)
     return _fitted_scores(RidgeClassifier(alpha=0.1), gallery, people, probes)
 
 

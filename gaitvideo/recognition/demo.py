@@ -5,10 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eval.support.files import PathLike, require_writable
+from gaitvideo.recognition.answers import Identification
 from gaitvideo.recognition.enrolment import enrol
 from gaitvideo.recognition.evaluation import Evaluation, evaluate
 from gaitvideo.recognition.gallery import GALLERY
-from gaitvideo.recognition.identification import Identification, identify
+from gaitvideo.recognition.identification import identify
 from gaitvideo.recognition.report import require_room_for_report
 from gaitvideo.video.clips import read_clips
 from gaitvideo.video.simulate import simulate

@@ -1,21 +1,21 @@
-"""Adding people to a gallery."""
+"""Adding people to a gallery, and removing them."""
 
-import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
+from eval.matching.gallery import Recordings, add_recordings, names_for, remove_people
+from eval.matching.open_set import is_comparable
 from eval.support.errors import InputError
 from eval.support.files import PathLike, refuse_overwrite, require_writable
-from gaitvideo.recognition.gallery import GALLERY, Gallery, load_gallery, save_gallery
-from gaitvideo.recognition.matching import stranger_threshold
+from gaitvideo.recognition.gallery import GALLERY, Gallery, change_gallery, empty_gallery, load_gallery, with_settings
 from gaitvideo.signatures.extract import extract_signatures
 from gaitvideo.signatures.settings import Settings
-from gaitvideo.signatures.signature import Signature, signature_size
-from gaitvideo.video.clips import MAX_CLIPS, Clip, Source, input_files, one_spelling, read_clips
+from gaitvideo.signatures.signature import Signature
+from gaitvideo.video.clips import Clip, Source, as_clip, input_files, read_clips
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Enrolment:
     left_out: list[str]  # people with no usable clip
     crowded: list[Clip]  # clips that seem to show more than one walker
 
+    @property
+    def uses_background(self) -> bool:
+        """Whether the gallery's background is like enough to its enrolled clips to play strangers."""
+        return is_comparable(self.gallery.contents.enrolled, self.gallery.contents.background)
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "added": self.added,
@@ -37,84 +42,80 @@ class Enrolment:
             "people": self.gallery.people,
             "clips": len(self.gallery.subjects),
             "threshold": self.gallery.threshold,
+            "background_people": self.gallery.contents.background.people,
+            "uses_background": self.uses_background,
         }
 
 
-def weights_digest(settings: Settings) -> str | None:
-    if settings.weights is None:
-        return None
-    if not Path(settings.weights).is_file():
-        raise InputError("does not exist", "Say where the detector's weights are, with --weights", settings.weights)
-    with Path(settings.weights).open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def _size(gallery: Gallery) -> int:
+    return len(gallery.contents.enrolled) + len(gallery.contents.background)
 
 
-def require_same_settings(gallery: Gallery, settings: Settings, path: PathLike) -> None:
-    """Weights are compared by content, so the file may move."""
-    own = gallery.settings
-    for name in ("signature", "detector", "magnitude_bins"):
-        if getattr(own, name) != getattr(settings, name):
-            cause = f"was made with --{name.replace('_', '-')} {getattr(own, name)}, not {getattr(settings, name)}"
-            raise InputError(cause, "Leave the option out, or enrol into a new file", path)
-    if weights_digest(settings) != gallery.weights_digest:
-        raise InputError(
-            "was made with other detector weights", "Give the same weights, or enrol into a new file", path
-        )
+def enrol(
+    source: Source | Clip,
+    gallery: PathLike,
+    settings: Settings | None = None,
+    workers: int | None = None,
+    *,
+    name: str | None = None,
+    background: bool = False,
+    fps: float | None = None,
+) -> Enrolment:
+    """Add clips to a gallery file. A kill loses nothing, and neither do two enrolments at once.
 
+    Args:
+        source: A manifest, a folder with one subfolder per person, or a list of clips. With `name`, one recording.
+        gallery: The file. It is made if it does not exist.
+        settings: How signatures are made. A gallery that exists keeps its own.
+        workers: How many files are read at once.
+        name: The person in the one recording, which is a video, a folder of frames or a `Clip`.
+        background: These people are never named. They show the gallery what strangers look like.
+        fps: The frame rate of folders of frames.
 
-def _open_or_start(path: Path, settings: Settings | None) -> Gallery:
-    if not path.exists():
-        settings = settings or Settings()
-        return Gallery(settings, weights_digest(settings), [], [], np.empty((0, signature_size(settings)), "<f4"), 0)
-    gallery = load_gallery(path)
-    require_same_settings(gallery, settings or gallery.settings, path)
-    return replace(gallery, settings=settings or gallery.settings)
-
-
-def _extended(gallery: Gallery, walks: list[tuple[Clip, Signature]], path: Path) -> Gallery:
-    """A walk is known by its signature, so enrolling it again changes nothing, even from a renamed file."""
-    names = one_spelling([*gallery.subjects, *(clip.subject for clip, _ in walks)], path)[len(gallery.subjects) :]
-    subjects, sources, vectors = list(gallery.subjects), list(gallery.sources), list(gallery.vectors)
-    owner = {vector.tobytes(): subject for vector, subject in zip(vectors, subjects, strict=True)}
-    for name, (clip, signature) in zip(names, walks, strict=True):
-        key = signature.vector.tobytes()
-        if key not in owner:
-            owner[key] = name
-            subjects.append(name)
-            sources.append(str(replace(clip, file=clip.path.name)))
-            vectors.append(signature.vector)
-        elif owner[key] != name:
-            raise InputError(f"would be enrolled as both '{owner[key]}' and '{name}'", "Give it one name", str(clip))
-    if len(subjects) > MAX_CLIPS:
-        raise InputError(f"would pass the limit of {MAX_CLIPS} clips", "Start another gallery", path)
-    threshold = stranger_threshold(np.array(vectors), np.array(subjects), gallery.settings.signature)
-    return replace(gallery, subjects=subjects, sources=sources, vectors=np.array(vectors), threshold=threshold)
-
-
-def enrol(source: Source, gallery: PathLike, settings: Settings | None = None, workers: int | None = None) -> Enrolment:
-    """Add a manifest, a folder or a list of clips to a gallery file, which keeps its own settings if it exists.
-
-    The file is replaced in one step and under a lock: a kill loses nothing, nor do two enrolments at once.
+    Raises:
+        InputError: No clip shows a walk, a name is ambiguous, or the settings differ from the gallery's.
     """
-    path, clips = Path(gallery), read_clips(source)
+    if isinstance(source, Clip) or name is not None:
+        if not isinstance(source, Clip | str | Path):
+            raise InputError("a name was given for several clips", "Give one recording, or name each clip")
+        source = [as_clip(source) if name is None else replace(as_clip(source), subject=name)]
+    path, clips = Path(gallery), read_clips(source, fps)
     refuse_overwrite(path, input_files(source, clips, settings.weights if settings else None))
-    before = _open_or_start(path, settings)
+    start = load_gallery(path) if path.exists() else empty_gallery(settings or Settings())
+    settings = with_settings(start, settings or start.settings, path).settings
     require_writable(path, GALLERY)
-    one_spelling([*before.subjects, *(clip.subject for clip in clips)], path)
-    outcomes = extract_signatures(clips, before.settings, workers)
+    names = names_for(start.contents, (clip.subject for clip in clips), path, background)
+    del start  # A large gallery is read again under the lock.
+
+    outcomes = extract_signatures(clips, settings, workers)
     failures = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
     walks = [(clip, outcome) for clip, outcome in zip(clips, outcomes, strict=True) if isinstance(outcome, Signature)]
     if not walks:
-        first = failures[0]
-        raise InputError(f"{first.cause}, and no other clip could be enrolled", first.remedy, first.path)
+        cause = failures[0].cause + (", and no other clip could be enrolled" if name is None else "")
+        raise InputError(cause, failures[0].remedy, failures[0].path)
+    new = Recordings(
+        [clip.subject for clip, _ in walks],
+        [str(replace(clip, file=clip.path.name)) for clip, _ in walks],
+        np.array([signature.vector for _, signature in walks]),
+    )
 
-    path = path.resolve()  # Through a link, so that every name for the gallery shares one lock.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        before = _open_or_start(path, before.settings)
-        after = _extended(before, walks, path)
-        save_gallery(after, path)
-    added = len(after.subjects) - len(before.subjects)
-    left_out = sorted(set(one_spelling([*after.people, *(clip.subject for clip in clips)], path)) - set(after.people))
+    def extended(current: Gallery) -> Gallery:
+        current = with_settings(current, settings, path)
+        return replace(current, contents=add_recordings(current.contents, new, path, background))
+
+    before, after = change_gallery(path, extended, empty_gallery(settings))
+    added = _size(after) - _size(before)
+    left_out = sorted(
+        set(names_for(after.contents, names, path, background)) - {row["name"] for row in after.listing()}
+    )
     crowded = [clip for clip, signature in walks if signature.other_walkers]
     return Enrolment(after, added, len(walks) - added, failures, left_out, crowded)
+
+
+def remove(names: str | Iterable[str], gallery: PathLike) -> Gallery:
+    """Take people and all their signatures out of a gallery file, and return what is left.
+
+    Raises `InputError`, and changes nothing, if the gallery lacks one of the names.
+    """
+    leaving = [names] if isinstance(names, str) else list(names)
+    return change_gallery(gallery, lambda now: replace(now, contents=remove_people(now.contents, leaving, gallery)))[1]

@@ -1,6 +1,6 @@
 """Running both protocols with all five classifiers, and measuring them with `eval`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,74 +10,36 @@ from eval import (
 )
 from eval.support.console import progress
 from eval.support.files import PathLike
-from gaitvideo.recognition.classify import CLASSIFIERS
-from gaitvideo.recognition.projection import Projection, Recipe
-from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT, Fold, Splitter, clip_groups, shared_footage
-from gaitvideo.recognition.results import NOBODY, Findings, Result
+from gaitvideo.recognition.projection import Recipe
+from gaitvideo.recognition.protocols import (
+    CLOSED_SET,
+    SUBJECT_DISJOINT,
+    FixedSplitter,
+    Fold,
+    Splitter,
+    clip_groups,
+    shared_footage,
+)
+from gaitvideo.recognition.results import Findings
+from gaitvideo.recognition.strangers import measure_open_set
+from gaitvideo.recognition.trials import run_protocol
 from gaitvideo.signatures.extract import extract_signatures, small_arrays
 from gaitvideo.signatures.settings import Settings
-from gaitvideo.signatures.signature import Signature, signature_size
+from gaitvideo.signatures.signature import Signature
 from gaitvideo.video.clips import Clip, Source, input_files, read_clips
+
+Conditions = Mapping[str, Sequence[str]]
 
 
 class Evaluation(Findings):
+    """What `evaluate` returns: its `results`, `open_set` figures, `failures` and `notes`, and ways to save them."""
+
     def save_report(self, path: PathLike) -> None:
+        """Write an HTML page. Raises `InputError` if it would replace anything but an earlier video report."""
         from gaitvideo.recognition.report import evaluation_page, require_room_for_report
 
         require_room_for_report(path, self.inputs)
         evaluation_page(self).save(path)
-
-
-def _run_protocol(
-    protocol: str,
-    folds: Sequence[Fold],
-    subjects: np.ndarray,
-    vectors: np.ndarray,
-    recipe: Recipe,
-    advance: Callable[[float], None],
-) -> list[Result]:
-    """Empty if no fold has two people to choose between."""
-    found = np.count_nonzero(vectors, axis=1) > 0
-    claim_clips, claimed = [], []
-    scores: dict[str, list[np.ndarray]] = {name: [] for name in CLASSIFIERS}
-    predicted = {name: np.full_like(subjects, NOBODY) for name in CLASSIFIERS}
-    answered = np.zeros(len(subjects), bool)
-    fitted_on = None
-    for fold in folds:
-        fitting, gallery, probes = (part[found[part]] for part in (fold.fitting, fold.gallery, fold.probes))
-        names = np.unique(subjects[gallery])
-        if len(names) < 2 or not len(fitting) or not len(probes):
-            continue
-        if fold.fitting is not fitted_on:
-            project, fitted_on = Projection(vectors[fitting], subjects[fitting], recipe), fold.fitting
-        enrolled, probed = project(vectors[gallery]), project(vectors[probes])
-        for name, classifier in CLASSIFIERS.items():
-            table = classifier(enrolled, subjects[gallery], probed)
-            scores[name].append(table.ravel())
-            predicted[name][probes] = names[table.argmax(1)]
-        claim_clips.append(np.repeat(probes, len(names)))
-        claimed.append(np.tile(names, len(probes)))
-        answered[probes] = np.isin(subjects[probes], names)
-        advance(1)
-    if not claimed:
-        return []
-    # A probe with no walk, or with no enrolled walk to match, is a genuine claim that scores under all others.
-    probes = np.concatenate([fold.probes for fold in folds])
-    missed = probes[~answered[probes]]
-    clips = np.concatenate([*claim_clips, missed])
-    claims = clips, subjects[clips], np.concatenate([*claimed, subjects[missed]])
-    return [
-        Result(
-            protocol,
-            name,
-            probes,
-            subjects[probes],
-            predicted[name][probes],
-            *claims,
-            np.concatenate([*scores[name], np.full(len(missed), min(map(np.min, scores[name])) - 0.01)]),
-        )
-        for name in CLASSIFIERS
-    ]
 
 
 def _without_shared_footage(fold: Fold, shared: dict[int, set[int]]) -> Fold:
@@ -103,39 +65,82 @@ def _notes(clips: Sequence[Clip], splitter: Splitter, crowded: int, copied: bool
     return notes
 
 
+def _probed_columns(clips: Sequence[Clip], split_by: str | None, conditions: Iterable[str]) -> list[str]:
+    if split_by:
+        return [split_by]
+    levels = [name for name in ("type", "view") if name in clips[0].columns]
+    return levels or list(conditions) or ["subject"]
+
+
+def _splitter(
+    clips: Sequence[Clip], split_by: str | None, enrolled: Conditions | None, across: str | None
+) -> tuple[Splitter, str]:
+    if not enrolled:
+        if across:
+            raise InputError("--across needs a fixed gallery", "Say which clips are enrolled, with --enrolled")
+        return Splitter(clips, clip_groups(clips, split_by)), f"split by {split_by or 'recording'}"
+    if split_by:
+        raise InputError("a fixed gallery is not split by a column", "Give either --enrolled or --split-by")
+    return FixedSplitter(clips, enrolled, across), "with a fixed gallery" + (f", across {across}" if across else "")
+
+
 def evaluate(
     source: Source,
     settings: Settings | None = None,
     *,
     split_by: str | None = None,
+    enrolled: Conditions | None = None,
+    across: str | None = None,
+    by: Sequence[str] = (),
     pca: float | None = None,
     lda: bool = True,
     folds: int = 2,
     seed: int = 0,
     workers: int | None = None,
+    fps: float | None = None,
 ) -> Evaluation:
-    """Measure recognition on a manifest, a folder or a list of clips. `folds` and `seed` deal out the people."""
+    """Measure how well labelled clips are told apart.
+
+    Args:
+        source: A manifest, a folder with one subfolder per person, or a list of clips.
+        settings: How signatures are made.
+        split_by: A column. Each of its values is probed in turn against the others. By default, each file is.
+        enrolled: A fixed gallery instead, such as `{"condition": ["nm-01", "nm-02"]}`. All other clips are probes.
+        across: A column of a fixed gallery, such as `view`. Each value is enrolled alone and probed with the others.
+        by: The columns whose values make the rows of the table of probed groups.
+        pca: A count of principal components, a share of the variance, or 0 for none.
+        lda: Whether LDA follows.
+        folds: The folds of people in the subject-disjoint protocol.
+        seed: The seed that deals people into those folds.
+        workers: How many files are read at once.
+        fps: The frame rate of folders of frames.
+
+    Raises:
+        InputError: A column is missing, or too few people have walks to compare.
+    """
     settings = settings or Settings()
-    recipe = Recipe.of(settings.signature, pca, lda)
-    clips = read_clips(source)
-    splitter = Splitter(clips, clip_groups(clips, split_by))
+    recipe, clips = Recipe.of(settings, pca, lda), read_clips(source, fps)
+    splitter, design = _splitter(clips, split_by, enrolled, across)
+    by = ([by] if isinstance(by, str) else list(by)) or _probed_columns(clips, split_by, enrolled or ())
+    for name in set(by) - {"subject"}:
+        clips[0].column(name)  # A missing column is refused before the long work.
     protocols = {SUBJECT_DISJOINT: splitter.subject_disjoint(folds, seed), CLOSED_SET: splitter.closed_set()}
 
     outcomes = extract_signatures(clips, settings, workers)
     failures = {index: outcome for index, outcome in enumerate(outcomes) if isinstance(outcome, InputError)}
     signatures = {index: outcome for index, outcome in enumerate(outcomes) if isinstance(outcome, Signature)}
-    vectors = np.zeros((len(clips), signature_size(settings)), np.float32)
+    vectors = np.zeros((len(clips), settings.method.size), np.float32)
     for index, signature in signatures.items():
         vectors[index] = signature.vector
 
     shared = shared_footage(clips, vectors)
+    kept = {name: [_without_shared_footage(fold, shared) for fold in planned] for name, planned in protocols.items()}
     crowded = sum(signature.other_walkers > 0 for signature in signatures.values())
-    leaks = any(_without_shared_footage(fold, shared) is not fold for fold in protocols[CLOSED_SET])
+    leaks = any(after is not before for after, before in zip(kept[CLOSED_SET], protocols[CLOSED_SET], strict=True))
     notes, results = _notes(clips, splitter, crowded, leaks), []
-    with small_arrays(), progress("Classifying", sum(map(len, protocols.values()))) as advance:
-        for protocol, planned in protocols.items():
-            kept = [_without_shared_footage(fold, shared) for fold in planned]
-            results += (measured := _run_protocol(protocol, kept, splitter.subjects, vectors, recipe, advance))
+    with progress("Classifying", sum(map(len, kept.values()))) as advance:
+        for protocol, planned in kept.items():
+            results += (measured := run_protocol(protocol, planned, splitter.subjects, vectors, recipe, advance))
             if not measured:
                 notes.append(f"The {protocol} protocol was left out: it needs {2 * folds} people with usable walks.")
     if not results:
@@ -144,14 +149,9 @@ def evaluate(
             f"too few different walks are left to compare, and {len(failures)} of {len(clips)} clips failed{first}",
             "Give two separate walks each of at least two people; `gaitvideo inspect` shows what a clip lacks",
         )
+    with small_arrays():
+        open_set = measure_open_set(kept[CLOSED_SET], splitter.subjects, vectors, settings, seed)
+    inputs = input_files(source, clips, settings.weights)
     return Evaluation(
-        settings,
-        recipe,
-        split_by,
-        clips,
-        vectors,
-        failures,
-        results,
-        notes,
-        input_files(source, clips, settings.weights),
+        settings, recipe, split_by, clips, vectors, failures, results, notes, inputs, by, open_set, design
     )

@@ -1,103 +1,160 @@
-"""The gallery file: a zip of `gallery.json` and `signatures.f32` (little-endian rows). Nothing in it is ever run."""
+"""The video gallery: the enrolled signatures, the settings that made them, and what was fitted on them."""
 
-import json
 import math
-import zipfile
-import zlib
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from eval.matching.gallery import (
+    DAMAGE,
+    RESTORE,
+    GalleryContents,
+    GalleryFormat,
+    Recordings,
+    read_gallery,
+    update_gallery,
+)
 from eval.support.errors import InputError
-from eval.support.files import PathLike, atomic_write
-from eval.support.kinds import Kind, marked, refuse_other_kind
+from eval.support.files import PathLike, file_digest
+from gaitvideo.recognition.matching import Matcher
+from gaitvideo.signatures.registry import SIGNATURES
 from gaitvideo.signatures.settings import SIGNATURE_VERSION, Settings
-from gaitvideo.signatures.signature import signature_size
 from gaitvideo.video.clips import MAX_CLIPS
+from gaitvideo.walks.detectors import DETECTORS
 
-FORMAT, VERSION = "gaitvideo-gallery", 1
-HEADER, SIGNATURES = "gallery.json", "signatures.f32"
-MAX_HEADER_BYTES = 32 * 2**20
-GALLERY = Kind("video gallery", (".gallery", ".zip"), marked(rb"\APK.*" + FORMAT.encode()))
-RESTORE = "Restore it from a backup, or enrol into a new file"
+FORMAT = GalleryFormat("gaitvideo-gallery", 2, "video gallery", "gaitvideo", MAX_CLIPS)
+GALLERY = FORMAT.kind
 
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """A subject, a source and a row of `vectors` for each enrolled clip."""
+    """`subjects`, `sources` and the rows of `vectors` describe the enrolled clips, without the background."""
 
     settings: Settings
-    weights_digest: str | None
-    subjects: list[str]
-    sources: list[str]
-    vectors: np.ndarray
-    threshold: float
+    contents: GalleryContents
+
+    @property
+    def subjects(self) -> list[str]:
+        return self.contents.enrolled.subjects
+
+    @property
+    def sources(self) -> list[str]:
+        return self.contents.enrolled.sources
+
+    @property
+    def vectors(self) -> np.ndarray:
+        return self.contents.enrolled.vectors
 
     @property
     def people(self) -> list[str]:
-        return sorted(set(self.subjects))
+        return self.contents.enrolled.people
+
+    @property
+    def weights_digest(self) -> str | None:
+        return self.contents.facts["weights_sha256"]
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        """As stored. A version 1 file stores none, so it gets today's rule when it is opened."""
+        parts = self.settings, self.contents.enrolled, self.contents.background
+        return Matcher.restore(*parts, dict(self.contents.arrays)) if self.contents.arrays else Matcher.fit(*parts)
+
+    @property
+    def threshold(self) -> float:
+        """The score that strangers rarely reach, or 1 while there are too few people to know it."""
+        return min(self.matcher.score_limit, 1.0) if self.subjects else 1.0
+
+    def listing(self) -> list[dict[str, Any]]:
+        """A row for each person, with the keys `name`, `role` (enrolled or background) and `recordings`."""
+        return self.contents.listing()
 
 
-def save_gallery(gallery: Gallery, path: PathLike) -> None:
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "signature_version": SIGNATURE_VERSION,
-        "settings": asdict(gallery.settings),
-        "weights_sha256": gallery.weights_digest,
-        "threshold": gallery.threshold,
-        "clips": [{"subject": a, "source": b} for a, b in zip(gallery.subjects, gallery.sources, strict=True)],
-    }
-    with atomic_write(path, GALLERY) as stream, zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
-        archive.writestr(zipfile.ZipInfo(SIGNATURES), gallery.vectors.astype("<f4").tobytes())
+def weights_digest(settings: Settings) -> str | None:
+    if settings.weights is None:
+        return None
+    if not Path(settings.weights).is_file():
+        raise InputError("does not exist", "Say where the detector's weights are, with --weights", settings.weights)
+    return file_digest(settings.weights)
 
 
-def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
-    member = archive.getinfo(name)
-    if member.file_size > limit or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError(f"{name} is larger than it can be, or packed in an unusual way")
-    with archive.open(member) as stream:
-        return stream.read(limit + 1)
+def _facts(settings: Settings, digest: str | None) -> dict[str, Any]:
+    options = asdict(settings)
+    return {"signature_version": options.pop("version"), "settings": options, "weights_sha256": digest}
 
 
-def _require_known_version(header: dict[str, Any], path: Path) -> None:
-    if header["format"] != FORMAT:
-        raise ValueError("it is of another format")
-    if header["version"] > VERSION or header["signature_version"] > SIGNATURE_VERSION:
+def empty_gallery(settings: Settings) -> Gallery:
+    nobody = Recordings.none(settings.method.size)
+    return Gallery(settings, GalleryContents(nobody, nobody, _facts(settings, weights_digest(settings))))
+
+
+def with_settings(gallery: Gallery, settings: Settings, path: PathLike) -> Gallery:
+    """The gallery with these settings, which may differ from its own only in where the weights are.
+
+    The gallery keeps its signature's version. Weights are compared by content, so their file may move.
+    """
+    own = gallery.settings
+    for name in ("signature", "detector", "magnitude_bins"):
+        if getattr(own, name) != getattr(settings, name):
+            cause = f"was made with --{name.replace('_', '-')} {getattr(own, name)}, not {getattr(settings, name)}"
+            raise InputError(cause, "Leave the option out, or enrol into a new file", path)
+    if weights_digest(settings) != gallery.weights_digest:
+        remedy = "Give the same weights, or enrol into a new file"
+        raise InputError("was made with other detector weights", remedy, path)
+    return (
+        gallery
+        if settings.weights == own.weights
+        else replace(gallery, settings=replace(own, weights=settings.weights))
+    )
+
+
+def _stored_settings(contents: GalleryContents, path: PathLike) -> Settings:
+    version, options = contents.facts["signature_version"], contents.facts["settings"]
+    if version > SIGNATURE_VERSION:
         raise InputError("was made by a later release", "Upgrade stepup-gait", path)
-
-
-def _parse(archive: zipfile.ZipFile, path: Path) -> Gallery:
-    header = json.loads(_member(archive, HEADER, MAX_HEADER_BYTES))
-    _require_known_version(header, path)
+    for what, known in ("signature", SIGNATURES), ("detector", DETECTORS):
+        if options.get(what, getattr(Settings, what)) not in known:
+            remedy = "Load the code that registers it with --plugin, or upgrade stepup-gait"
+            raise InputError(f"was made with the {what} {options[what]!r:.40}, which is not known", remedy, path)
     try:
-        settings = Settings(**header["settings"])
+        return Settings(**options, version=version)
     except InputError as error:
         raise ValueError(error.cause) from error
-    clips, threshold = header["clips"], float(header["threshold"])
-    if not 0 < len(clips) <= MAX_CLIPS:
-        raise ValueError(f"it lists {len(clips)} clips, outside 1 to {MAX_CLIPS}")
-    shape = len(clips), signature_size(settings)
-    vectors = np.frombuffer(_member(archive, SIGNATURES, 4 * math.prod(shape)), "<f4").reshape(shape)
-    if not (np.isfinite(vectors).all() and math.isfinite(threshold)):
-        raise ValueError("it holds numbers that are not finite")
-    subjects, sources = ([str(clip[key]) for clip in clips] for key in ("subject", "source"))
-    return Gallery(settings, header["weights_sha256"], subjects, sources, vectors, threshold)
+
+
+def _checked(contents: GalleryContents, path: PathLike) -> Gallery:
+    try:
+        gallery = Gallery(_stored_settings(contents, path), contents)
+        if gallery.vectors.shape[1] != gallery.settings.method.size or not isinstance(
+            gallery.weights_digest, str | None
+        ):
+            raise ValueError("its signatures do not fit its settings")
+        if contents.arrays and math.isnan(gallery.threshold):  # This restores the matcher, and so checks it.
+            raise ValueError("it holds numbers that are not finite")
+    except InputError:
+        raise
+    except DAMAGE as error:
+        raise InputError(f"is damaged or not a gallery ({error})", RESTORE, path) from error
+    return gallery
 
 
 def load_gallery(path: PathLike) -> Gallery:
-    path = Path(path)
-    if not path.is_file():
-        cause = "is not a file" if path.exists() else "does not exist"
-        raise InputError(cause, "Give the path of a gallery; `gaitvideo enrol` makes one", path)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return _parse(archive, path)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
-        refuse_other_kind(path, "a video gallery", "Give the path of a gallery; `gaitvideo enrol` makes one", "a zip")
-        raise InputError(f"is damaged or not a gallery ({error})", RESTORE, path) from error
+    """Open a gallery of this or an earlier release. Raises `InputError` if it is missing, damaged or another file."""
+    return _checked(read_gallery(path, FORMAT), path)
+
+
+def change_gallery(
+    path: PathLike, change: Callable[[Gallery], Gallery], empty: Gallery | None = None
+) -> tuple[Gallery, Gallery]:
+    """Apply `change` under the file's lock, fit the matcher again and save. Returns the gallery before and after."""
+
+    def refitted(contents: GalleryContents) -> GalleryContents:
+        changed = change(_checked(contents, path))
+        facts = _facts(changed.settings, changed.weights_digest)
+        return replace(changed.contents, facts=facts, arrays=changed.matcher.arrays if changed.subjects else {})
+
+    before, after = update_gallery(path, FORMAT, refitted, empty.contents if empty else None)
+    return _checked(before, path), _checked(after, path)

@@ -6,11 +6,12 @@ from matplotlib.figure import Figure
 
 from eval.plots import COLOURS, GREY, new_figure
 from gaitvideo.recognition.projection import person_means, principal_axes
+from gaitvideo.signatures import body_v1, gei
 from gaitvideo.signatures.afh import ANGLE_BINS, flow_histograms
 from gaitvideo.signatures.body import split_signature
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.walks.cycle import cycle_between_valleys, distance_curve
-from gaitvideo.walks.walk import Stretch
+from gaitvideo.walks.stretch import Stretch
 
 MAX_AXES = 8
 MAX_PEOPLE = 20
@@ -69,8 +70,22 @@ def _afh_figure(vector: np.ndarray) -> Figure:
     return figure
 
 
+def _gei_figure(vector: np.ndarray) -> Figure:
+    figure, axes = new_figure(3.6, 4)
+    figure.colorbar(axes.imshow(vector.reshape(gei.SHAPE), cmap="gray", vmin=0, vmax=1), label="Share of the time")
+    axes.set_axis_off()
+    return figure
+
+
+def _plain_figure(vector: np.ndarray) -> Figure:
+    figure, axes = new_figure(8, 3.2)
+    axes.plot(vector)
+    axes.set(xlabel="Place in the signature", ylabel="Value")
+    return figure
+
+
 def _body_figure(vector: np.ndarray) -> Figure:
-    parts = split_signature(vector)
+    parts = split_signature(vector, body_v1.PARTS) if len(vector) == body_v1.SIZE else split_signature(vector)
     figure, panels = new_figure(9, 3.2, columns=5)
     panels[0].imshow(parts["mean outline"].sum(0), cmap="Greys", interpolation="bicubic", extent=(0, 2, 3, 0))
     panels[0].set_title("Mean outline", fontsize=9)
@@ -91,4 +106,5 @@ def _body_figure(vector: np.ndarray) -> Figure:
 
 
 def signature_figure(vector: np.ndarray, settings: Settings) -> Figure:
-    return _afh_figure(vector) if settings.signature == "afh" else _body_figure(vector)
+    figures = {"afh": _afh_figure, "body": _body_figure, "gei": _gei_figure}
+    return figures.get(settings.signature, _plain_figure)(vector)

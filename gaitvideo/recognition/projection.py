@@ -4,21 +4,38 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eval.matching.vectors import unit
 from eval.support.errors import InputError
-from gaitvideo.signatures.settings import SignatureName
+from gaitvideo.signatures.settings import Settings
 
 # The share of the within-person variance that is added in every direction, since a few clips cannot estimate it.
 SHRINKAGE = 0.005
-AFH_COMPONENTS = 5
+# At most 1 / SHRINKAGE directions can hold more variance than is added, so further ones hardly change a score.
+MAX_DIRECTIONS = 208
+# With fewer clips per person, the differences between people would outweigh the little that is known of the noise.
+MIN_CLIPS_FOR_BETWEEN = 3
 
 
-def principal_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mean squares and directions, largest first, without the empty ones. Works from the smaller Gram matrix."""
-    wide = len(rows) < rows.shape[1]
+def _exact_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sums of squares and directions, from the smaller Gram matrix."""
+    rows, wide = rows.astype(float), len(rows) < rows.shape[1]
     squares, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
-    kept = np.flatnonzero(squares > max(1e-10 * squares[-1], 1e-20))[::-1]
-    axes = (vectors[:, kept] / np.sqrt(squares[kept])).T @ rows if wide else vectors[:, kept].T
-    return squares[kept] / len(rows), axes
+    kept = np.flatnonzero(squares > max(1e-10 * squares[-1], 1e-12))[::-1]
+    return squares[kept], (vectors[:, kept] / np.sqrt(squares[kept])).T @ rows if wide else vectors[:, kept].T
+
+
+def principal_axes(rows: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Mean squares and (directions, features) unit axes, largest first, without the empty ones.
+
+    With `most`, a large array gives only that many, from a random sketch, in time that is linear in its size.
+    scikit-learn's `randomized_svd` does the same, but importing it would take half of an enrolment's time.
+    """
+    count = len(rows)
+    if most and min(rows.shape) > 2 * most:
+        sketch = rows @ (np.random.default_rng(0).standard_normal((most, count), rows.dtype) @ rows).T
+        rows = _exact_axes(sketch.T)[1].astype(rows.dtype) @ rows
+    squares, axes = _exact_axes(rows)
+    return squares / count, axes
 
 
 def person_means(vectors: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,75 +44,106 @@ def person_means(vectors: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, n
     return np.array([vectors[person == place].mean(0) for place in range(len(names))]), person
 
 
+@dataclass(frozen=True, eq=False)
 class Whitening:
     """Shrinks the directions in which one person's clips differ: clothes, angle, pace."""
 
-    def __init__(self, vectors: np.ndarray, people: np.ndarray) -> None:
+    axes: np.ndarray
+    shrink: np.ndarray  # the share of each axis that is taken away
+    scale: np.ndarray
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, people: np.ndarray, between: float = 0, most: int | None = None) -> "Whitening":
         means, person = person_means(vectors, people)
-        variances, self._axes = principal_axes(vectors - means[person])
-        floor = SHRINKAGE * variances.sum() or 1.0
-        self._shrink, self._scale = 1 - (1 + variances / floor) ** -0.5, floor**-0.5
+        rows = vectors - means[person]
+        floor = SHRINKAGE * float(np.einsum("ij,ij->i", rows, rows).mean())
+        if floor < 1e-12:  # With one clip per person, there is nothing to learn from.
+            return cls(rows[:0], np.empty(0, rows.dtype), np.ones(1, rows.dtype))
+        if between and len(rows) >= MIN_CLIPS_FOR_BETWEEN * len(means):
+            rows += between * (means - means.mean(0))[person]
+        variances, axes = principal_axes(rows, most)
+        parts = axes, 1 - (1 + variances / floor) ** -0.5, np.array([floor**-0.5])
+        return cls(*(part.astype(rows.dtype) for part in parts))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return (vectors - (vectors @ self._axes.T * self._shrink) @ self._axes) * self._scale
+        points = vectors - (vectors @ self.axes.T * self.shrink) @ self.axes
+        points *= self.scale
+        return points
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`pca` is a count of components, a share of the variance under 1, or 0 for none.
+    """How to project.
 
-    Classic LDA keeps one direction fewer than it has training people, too few to tell new people apart. With
-    `open_set` it whitens and keeps them all, and compares by angle.
+    `pca` is a count of components, a share of the variance under 1, or 0 for none. Classic LDA keeps one direction
+    fewer than it has training people, too few to tell new people apart. With `open_set` it whitens and keeps them all,
+    and compares by angle. `between` counts this share of the differences between people as noise too, so that no single
+    trait, such as a long coat, rules every score. `pull` moves each enrolled clip this share of the way to its person's
+    mean. `most` limits the directions that are fitted.
     """
 
     pca: float
     lda: bool
     open_set: bool
+    between: float = 0
+    pull: float = 0
+    most: int | None = None
 
     def __post_init__(self) -> None:
         if not (0 <= self.pca < 1 or (self.pca >= 1 and float(self.pca).is_integer())):
-            raise InputError(
-                f"PCA cannot keep {self.pca}", "Give a count of components, a share under 1, or 0 for none"
-            )
+            remedy = "Give a count of components, a share under 1, or 0 for none"
+            raise InputError(f"PCA cannot keep {self.pca}", remedy)
 
     @classmethod
-    def of(cls, signature: SignatureName, pca: float | None = None, lda: bool = True) -> "Recipe":
-        usual = AFH_COMPONENTS if signature == "afh" else 0
-        return cls(usual if pca is None else pca, lda, signature == "body")
+    def of(cls, settings: Settings, pca: float | None = None, lda: bool = True) -> "Recipe":
+        method, most = settings.method, MAX_DIRECTIONS if settings.version > 1 else None
+        return cls(method.pca if pca is None else pca, lda, method.by_angle, method.between, method.pull, most)
 
 
+def _components(centred: np.ndarray, recipe: Recipe) -> np.ndarray:
+    few = recipe.most and 1 <= recipe.pca <= recipe.most / 2
+    variances, axes = principal_axes(centred, recipe.most if few else None)
+    count = recipe.pca if recipe.pca >= 1 else 1 + (variances.cumsum() < recipe.pca * variances.sum()).sum()
+    return axes[: int(count)].T.astype(centred.dtype)
+
+
+@dataclass(frozen=True, eq=False)
 class Projection:
-    """Fitted on some signatures; call it on any."""
+    """Fitted on some signatures; call it on any. It is wholly in `arrays`, so a gallery can store it."""
 
-    def __init__(self, vectors: np.ndarray, people: np.ndarray, recipe: Recipe) -> None:
-        self._open_set = recipe.open_set
-        self._centre = vectors.mean(0, dtype=float)
-        self._components = self._discriminants = None
-        self._whitening = None
-        vectors = vectors - self._centre
-        if recipe.pca:
-            variances, axes = principal_axes(vectors)
-            count = recipe.pca if recipe.pca >= 1 else 1 + (variances.cumsum() < recipe.pca * variances.sum()).sum()
-            if len(axes):
-                self._components = axes[: int(count)].T
-                vectors = vectors @ self._components
+    recipe: Recipe
+    arrays: dict[str, np.ndarray]
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, people: np.ndarray, recipe: Recipe) -> "Projection":
+        arrays = {"centre": vectors.mean(0)}
+        vectors = vectors - arrays["centre"]
+        if recipe.pca and (components := _components(vectors, recipe)).size:
+            arrays["components"] = components
+            vectors = vectors @ components
         if recipe.lda:
-            self._whitening = Whitening(vectors, people)
+            whitening = Whitening.fit(vectors, people, recipe.between, recipe.most)
+            arrays |= vars(whitening)
             if not recipe.open_set:
-                means = person_means(self._whitening(vectors), people)[0]
-                axes = principal_axes(means - means.mean(0))[1]
-                self._discriminants = axes.T if len(axes) else None
+                means = person_means(whitening(vectors), people)[0]
+                if (axes := principal_axes(means - means.mean(0))[1]).size:
+                    arrays["discriminants"] = axes.T.astype(vectors.dtype)
+        return cls(recipe, arrays)
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        points = vectors - self._centre
-        if self._components is not None:
-            points = points @ self._components
-        if self._whitening is not None:
-            points = self._whitening(points)
-        if self._discriminants is not None:
-            points = points @ self._discriminants
-        return unit_rows(points) if self._open_set else points
+        arrays = self.arrays
+        points = vectors - arrays["centre"] if "centre" in arrays else vectors
+        if "components" in arrays:
+            points = points @ arrays["components"]
+        if "axes" in arrays:
+            points = Whitening(arrays["axes"], arrays["shrink"], arrays["scale"])(points)
+        if "discriminants" in arrays:
+            points = points @ arrays["discriminants"]
+        return unit(points) if self.recipe.open_set else points
 
-
-def unit_rows(points: np.ndarray) -> np.ndarray:
-    return points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
+    def pulled(self, points: np.ndarray, people: np.ndarray) -> np.ndarray:
+        """Projected clips as they are enrolled: moved towards their person's mean."""
+        if not self.recipe.pull:
+            return points
+        means, person = person_means(points, people)
+        return unit(points + (self.recipe.pull / (1 - self.recipe.pull) * means)[person])

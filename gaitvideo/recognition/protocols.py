@@ -1,13 +1,15 @@
 """Who fits the projection, who is enrolled and who is probed, fold by fold."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 import numpy as np
 
 from eval import InputError, group_folds, require_disjoint, subject_folds
-from eval.support.names import value_key
+from eval.support.names import spelling_key, value_key
 from gaitvideo.video.clips import Clip
 
 SUBJECT_DISJOINT, CLOSED_SET = "subject-disjoint", "closed-set"
@@ -27,7 +29,7 @@ class Fold:
 def clip_groups(clips: Sequence[Clip], split_by: str | None) -> np.ndarray:
     """What must stay on one side of a split: each clip's recording, or its value in a column."""
     if split_by is None:
-        return np.array([str(clip.path.resolve()) for clip in clips])
+        return np.array([os.path.realpath(clip.file) for clip in clips])
     cells = [clip.column(split_by) for clip in clips]
     if not all(cells):
         raise InputError(f"has nothing in the column '{split_by}'", "Fill it in", str(clips[cells.index("")]))
@@ -47,6 +49,8 @@ def _fold_numbers(subjects: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 class Splitter:
+    """Each group of clips is probed in turn against the other groups."""
+
     def __init__(self, clips: Sequence[Clip], groups: np.ndarray) -> None:
         self.subjects, self.groups = np.array([clip.subject for clip in clips]), groups
         self._fold = _fold_numbers(self.subjects, groups)
@@ -78,6 +82,66 @@ class Splitter:
             for fitting, tested in subject_folds(self.subjects, folds, seed)
             for gallery, probes in self._within(tested)
         ]
+
+
+def parse_conditions(conditions: Sequence[str]) -> dict[str, list[str]]:
+    """`COLUMN=VALUE,VALUE` texts as a mapping."""
+    parsed: dict[str, list[str]] = defaultdict(list)
+    for condition in conditions:
+        column, _, values = condition.partition("=")
+        if not column.strip() or not values.strip():
+            raise InputError(f"'{condition}' names no column and values", "Write it like condition=nm-01,nm-02")
+        parsed[column.strip()] += [value.strip() for value in values.split(",") if value.strip()]
+    return parsed
+
+
+def _chosen(clips: Sequence[Clip], column: str, patterns: Sequence[str]) -> np.ndarray:
+    cells, matched = [clip.column(column) for clip in clips], set()
+    for pattern in map(str, patterns):
+        fitting = {
+            cell
+            for cell in set(cells)
+            if value_key(cell) == value_key(pattern) or fnmatchcase(spelling_key(cell), spelling_key(pattern))
+        }
+        if not fitting:
+            raise InputError(
+                f"no clip has {column} '{pattern}'", f"Its values are: {', '.join(sorted(set(cells))):.200}"
+            )
+        matched |= fitting
+    return np.array([cell in matched for cell in cells])
+
+
+class FixedSplitter(Splitter):
+    """The clips that meet every condition are enrolled, and all others are probes.
+
+    With `across`, each value of that column, such as a view, is enrolled on its own and probed with the other values.
+    """
+
+    def __init__(self, clips: Sequence[Clip], conditions: Mapping[str, Sequence[str]], across: str | None) -> None:
+        self.subjects = np.array([clip.subject for clip in clips])
+        wanted = {column: [values] if isinstance(values, str) else values for column, values in conditions.items()}
+        self._enrolled = np.all([_chosen(clips, column, values) for column, values in wanted.items()], axis=0)
+        self.groups = self._enrolled
+        self._sides = clip_groups(clips, across) if across else None
+        self.probed = np.isin(self.subjects, self.subjects[~self._enrolled])
+        if len(set(self.subjects[self._enrolled])) < 2 or self._enrolled.all():
+            raise InputError(
+                "the fixed gallery leaves nothing to tell apart", "Enrol some clips of at least two people"
+            )
+        if across and len(set(clip_groups(clips, across))) < 2:
+            raise InputError(f"every clip has the same {across}", "Leave --across out")
+
+    def _within(self, people: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        gallery, probes = people[self._enrolled[people]], people[~self._enrolled[people]]
+        if self._sides is None:
+            yield gallery, probes
+            return
+        for side in np.unique(self._sides[gallery]):
+            yield gallery[self._sides[gallery] == side], probes[self._sides[probes] != side]
+
+    def closed_set(self) -> list[Fold]:
+        fitting = np.flatnonzero(self._enrolled)
+        return [Fold(fitting, gallery, probes) for gallery, probes in self._within(np.arange(len(self.subjects)))]
 
 
 def shared_footage(clips: Sequence[Clip], vectors: np.ndarray) -> dict[int, set[int]]:

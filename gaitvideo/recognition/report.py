@@ -9,7 +9,8 @@ from eval.support.files import PathLike, refuse_overwrite, require_writable
 from gaitvideo.recognition.plots import MAX_PEOPLE, parallel_coordinates
 from gaitvideo.recognition.projection import Projection
 from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
-from gaitvideo.recognition.results import METRICS, NOBODY, Findings, Result
+from gaitvideo.recognition.results import METRICS, NOBODY, Findings, Result, count_range
+from gaitvideo.recognition.strangers import RATES, OpenSet
 
 PAGE_KIND = "video report"
 EXPLANATIONS = {
@@ -26,7 +27,11 @@ def require_room_for_report(path: PathLike, inputs: list[PathLike]) -> None:
 
 def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
     page.heading(protocol.capitalize())
-    page.paragraph(f"{EXPLANATIONS[protocol]} {len(results[0].true)} probes; percent, with 95% intervals over people.")
+    page.paragraph(EXPLANATIONS[protocol])
+    page.paragraph(
+        f"{len(results[0].true)} probes, each choosing among {count_range(results[0].choices)} people. "
+        "Figures are in percent, with 95% intervals over people."
+    )
     rows = [
         [
             result.classifier,
@@ -43,11 +48,21 @@ def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
     page.figure(confusion(counts, names), f"Who was taken for whom by {first.classifier}")
 
 
+def _add_open_set(page: Page, open_set: OpenSet) -> None:
+    page.heading("Strangers")
+    page.paragraph(
+        f"As identify decides, with {count_range(open_set.people_enrolled)} of the people enrolled and the others as "
+        "strangers. An enrolled person who is not named is called unknown."
+    )
+    cells = [(rate, "{:.1f} to {:.1f}".format(*interval)) for rate, interval in open_set.rates.values()]
+    page.table(list(RATES.values()), [cells])
+
+
 def evaluation_page(evaluation: Findings) -> Page:
     settings, subjects = evaluation.settings, np.array([clip.subject for clip in evaluation.clips])
     page = Page("Gait recognition from video", PAGE_KIND)
     page.paragraph(
-        f"{len(subjects)} clips of {len(set(subjects))} people, split by {evaluation.split_by or 'recording'}. "
+        f"{len(subjects)} clips of {len(set(subjects))} people, {evaluation.design}. "
         f"Signature: {settings.signature}. Detector: {settings.detector}. Failed clips: {len(evaluation.failures)}."
     )
     page.paragraph(
@@ -60,11 +75,16 @@ def evaluation_page(evaluation: Findings) -> Page:
         if results := [result for result in evaluation.results if result.protocol == protocol]:
             _add_protocol(page, protocol, results)
 
+    page.heading("Probed groups, with knn")
+    page.table(*evaluation.group_table())
+    if evaluation.open_set:
+        _add_open_set(page, evaluation.open_set)
+
     page.heading("Signatures")
     found = evaluation.vectors.any(1)
     vectors, people = evaluation.vectors[found], subjects[found]
     page.figure(
-        parallel_coordinates(Projection(vectors, people, evaluation.recipe)(vectors), people),
+        parallel_coordinates(Projection.fit(vectors, people, evaluation.recipe)(vectors), people),
         f"Parallel coordinates: a line for each clip, of up to {MAX_PEOPLE} people. This projection was fitted on all "
         "the clips, so people look further apart than new clips of them would.",
     )

@@ -18,16 +18,23 @@ from eval import (
 )
 from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable, write_text
 from eval.support.kinds import Kind
+from eval.support.names import value_key
 from eval.support.tables import write_table
 from gaitvideo.recognition.classify import CLASSIFIERS
 from gaitvideo.recognition.projection import Recipe
 from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
+from gaitvideo.recognition.strangers import OpenSet
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.video.clips import Clip
+from gaitvideo.video.folders import natural_key
 
 NOBODY = ""
 SAVED_SCORES = Kind("file of saved scores", (".txt", ".csv"))
 METRICS = {"error": "Error", "bac": "Balanced accuracy", "eer": "EER", "fnmr@fmr1": "FNMR at 1% FMR"}
+
+
+def count_range(counts: tuple[int, int]) -> str:
+    return str(counts[0]) if counts[0] == counts[1] else f"{counts[0]} to {counts[1]}"
 
 
 def _score_files(folder: PathLike) -> list[Path]:
@@ -55,8 +62,9 @@ class Result:
     claim_people: np.ndarray
     claimed: np.ndarray
     scores: np.ndarray
+    choices: tuple[int, int]  # the fewest and the most people that a probe was compared with
 
-    @property
+    @cached_property
     def labels(self) -> np.ndarray:
         return self.claim_people == self.claimed
 
@@ -94,6 +102,46 @@ class Findings:
     results: list[Result]
     notes: list[str]
     inputs: list[PathLike]
+    by: list[str]  # the columns whose values make the probed groups
+    open_set: OpenSet | None
+    design: str  # how the clips were split, in words
+
+    @cached_property
+    def _groups(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
+        """The groups' values in natural order, and each clip's place among them."""
+        cells = [[clip.subject if name == "subject" else clip.column(name) for name in self.by] for clip in self.clips]
+        keys = [tuple(map(value_key, row)) for row in cells]
+        values = dict(reversed(list(zip(keys, map(tuple, cells), strict=True))))
+        order = {key: place for place, key in enumerate(sorted(values, key=lambda key: list(map(natural_key, key))))}
+        return [values[key] for key in order], np.array([order[key] for key in keys])
+
+    def groups(self, result: Result) -> list[dict[str, Any]]:
+        """A row for each probed group: its values in `by`, `probes`, and `accuracy` and `eer` in percent."""
+        values, group = self._groups
+        right, rows = result.true == result.predicted, []
+        of_probes, of_claims = group[result.probes], group[result.claim_clips]
+        for place in np.unique(of_probes):
+            labels, scores = result.labels[of_claims == place], result.scores[of_claims == place]
+            rows.append(
+                {
+                    "group": dict(zip(self.by, values[place], strict=True)),
+                    "probes": int((of_probes == place).sum()),
+                    "accuracy": 100 * float(right[of_probes == place].mean()),
+                    "eer": eer(labels, scores) if labels.any() and not labels.all() else None,
+                }
+            )
+        return rows
+
+    def group_table(self) -> tuple[list[str], list[list[object]]]:
+        """The header and rows of kNN's figures for each probed group, under each protocol."""
+        results = [result for result in self.results if result.classifier == "knn"]
+        header = [*self.by, "Probes", *(f"{name}, {one.protocol}" for one in results for name in ("Accuracy", "EER"))]
+        figures = [{tuple(row["group"].values()): row for row in self.groups(result)} for result in results]
+        rows = [
+            [*values, row["probes"], *(own.get(values, {}).get(key) for own in figures for key in ("accuracy", "eer"))]
+            for values, row in figures[-1].items()
+        ]
+        return header, rows
 
     def result(self, protocol: str, classifier: str = "knn") -> Result:
         return {(result.protocol, result.classifier): result for result in self.results}[protocol, classifier]
@@ -107,6 +155,10 @@ class Findings:
                 **result.metrics,
                 "intervals": result.intervals,
                 "probes": len(result.true),
+                "people": result.choices[1],
+                "fewest_people": result.choices[0],
+                "groups": self.groups(result) if result.classifier == "knn" else None,
+                "open_set": self.open_set.as_dict() if self.open_set else None,
                 "failed": len(self.failures),
                 "failures": [error.as_dict() for error in self.failures.values()],
             }

@@ -4,7 +4,7 @@ import numpy as np
 
 from gaitvideo.walks.cycle import cycle_between_valleys, distance_curve
 from gaitvideo.walks.flow import box_flow
-from gaitvideo.walks.walk import Stretch
+from gaitvideo.walks.stretch import Stretch
 
 ANGLE_BINS = 360
 # The top of the magnitude scale, as a share of the picture's short side a frame. It is the same for every frame.

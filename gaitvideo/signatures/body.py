@@ -1,30 +1,42 @@
-"""The body signature: outline and flow by body region and phase of the step, with cadence and stride length."""
+"""The body signature: outline and flow by body region and phase of the step, with cadence and stride length.
+
+Seen from another angle, a body's parts move sideways but keep their heights. So much of the weight goes to grids with
+many rows and few columns.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from eval.matching.vectors import unit
 from gaitvideo.walks.flow import crop_flow
-from gaitvideo.walks.outline import pool
-from gaitvideo.walks.walk import Stretch
+from gaitvideo.walks.outline import blur, pool
+from gaitvideo.walks.stretch import Stretch
 
-FLOW_GRID = 9, 4
 # Each part's shape and weight.
-PARTS: dict[str, tuple[tuple[int, ...], float]] = {
+Parts = dict[str, tuple[tuple[int, ...], float]]
+
+BANDS = 36, 4
+PHASE_GRID = 9, 12
+FLOW_GRID = 9, 4
+PARTS: Parts = {
     "mean outline": ((4, 18, 12), 0.7),
-    "outline by phase": ((2, 4, 18, 12), 1.3),
-    "forward flow": ((4, *FLOW_GRID), 0.5),
-    "vertical flow": ((4, *FLOW_GRID), 0.7),
-    "cadence": ((1,), 2.0),
+    "outline by phase": ((2, 4, *PHASE_GRID), 1.0),
+    "mean bands": ((4, *BANDS), 0.7),
+    "bands by phase": ((2, 4, *BANDS), 1.0),
+    "swing": ((4, *BANDS), 0.8),
+    "forward flow": ((4, *FLOW_GRID), 0.3),
+    "vertical flow": ((4, *FLOW_GRID), 0.4),
+    "cadence": ((1,), 3.0),
     "stride": ((1,), 0.5),
 }
 SIZE = sum(int(np.prod(shape)) for shape, _ in PARTS.values())
 TYPICAL_CADENCE, TYPICAL_STRIDE = 1.8, 0.75
+# Silhouettes seen from the front show no stride at all.
+MIN_STRIDE = 0.3
 
 
-def unit(values: np.ndarray) -> np.ndarray:
-    return values.ravel() / (np.linalg.norm(values) + 1e-12)
-
-
-def _flow_by_phase(stretch: Stretch) -> np.ndarray:
+def flow_by_phase(stretch: Stretch) -> np.ndarray:
     """(4, 2, *FLOW_GRID): two harmonics of each region's velocity, taken on the outline, where flow is well defined."""
     times = stretch.track.times
     edges = stretch.outlines[:-1].sum(1, keepdims=True)
@@ -33,20 +45,26 @@ def _flow_by_phase(stretch: Stretch) -> np.ndarray:
     return stretch.rhythm.harmonics((times[:-1] + times[1:]) / 2, velocities, 2)[1:]
 
 
+def weighted(maps: Sequence[np.ndarray], numbers: np.ndarray, parts: Parts) -> np.ndarray:
+    """One vector: each map at length 1 and then each number, times the weights of `parts`."""
+    values = [*(unit(part.ravel()) for part in maps), *numbers[:, None]]
+    return np.concatenate([part * weight for part, (_, weight) in zip(values, parts.values(), strict=True)])
+
+
 def body_signature(stretch: Stretch) -> np.ndarray:
-    flow = _flow_by_phase(stretch)
-    parts = [
-        *map(unit, (stretch.shape[0], stretch.shape[1:], flow[:, 0], flow[:, 1])),
-        np.log([stretch.rhythm.cadence / TYPICAL_CADENCE]),
-        np.log([stretch.stride / TYPICAL_STRIDE]),
-    ]
-    return np.concatenate([part * weight for part, (_, weight) in zip(parts, PARTS.values(), strict=True)])
+    harmonics, flow = blur(stretch.harmonics, 1), flow_by_phase(stretch)
+    bands = pool(harmonics, *BANDS)
+    swing = pool(blur(np.hypot(harmonics[1], harmonics[2]), 1), *BANDS)  # How much each place changes, at any phase.
+    by_phase = pool(blur(stretch.harmonics[1:], 2), *PHASE_GRID)
+    maps = [stretch.shape[0], by_phase, bands[0], bands[1:], swing, flow[:, 0], flow[:, 1]]
+    pace = np.log([stretch.rhythm.cadence / TYPICAL_CADENCE, max(stretch.stride, MIN_STRIDE) / TYPICAL_STRIDE])
+    return weighted(maps, pace, PARTS)
 
 
-def split_signature(signature: np.ndarray) -> dict[str, np.ndarray]:
+def split_signature(signature: np.ndarray, parts: Parts = PARTS) -> dict[str, np.ndarray]:
     """A body signature's parts by name, in their own shapes and without their weights."""
-    ends = np.cumsum([np.prod(shape) for shape, _ in PARTS.values()])[:-1]
+    ends = np.cumsum([np.prod(shape) for shape, _ in parts.values()])[:-1]
     return {
         name: values.reshape(shape) / weight
-        for (name, (shape, weight)), values in zip(PARTS.items(), np.split(signature, ends), strict=True)
+        for (name, (shape, weight)), values in zip(parts.items(), np.split(signature, ends), strict=True)
     }

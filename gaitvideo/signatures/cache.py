@@ -1,45 +1,83 @@
-"""Signatures saved under a fingerprint of the video, the frames and the settings."""
+"""Signatures saved under a fingerprint of the video, the frames and the settings.
 
-import base64
+An entry is a checksum, a line of JSON, and then the vectors as little-endian floats.
+"""
+
 import json
+import zlib
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from eval.support.cache import ENTRY, cache_root, content_digest
 from eval.support.errors import InputError
-from eval.support.files import fingerprint, write_text
-from gaitvideo.signatures.settings import SIGNATURE_VERSION, Settings
-from gaitvideo.signatures.signature import NoWalkError, Signature
+from eval.support.files import atomic_write, file_digest, fingerprint
+from gaitvideo.signatures.settings import Settings
+from gaitvideo.signatures.signature import NoWalkError, Passage, Signature
 from gaitvideo.video.clips import Clip
+from gaitvideo.video.folders import pictures_among, visible_entries
+
+# Raise this when a release changes what counts as a walk, or what an entry holds.
+REVISION = 2
+CHECKSUM_BYTES = 4
+FACTS = "seconds", "cadence", "stride", "other_walkers"
 
 
-def entry_for(clip: Clip, settings: Settings) -> Path:
-    stamps = [content_digest(path) for path in (clip.file, settings.weights) if path is not None]
-    key = fingerprint(SIGNATURE_VERSION, stamps, int(clip.first_frame), int(clip.last_frame or 0), asdict(settings))
-    return cache_root() / "video" / f"{key}.json"
+def entry_for(clip: Clip, settings: Settings) -> Path | None:
+    """None where nothing is cached: a user's own code may change at any time, and an unreadable frame has no digest."""
+    if not settings.is_built_in:
+        return None
+    try:
+        if clip.path.is_dir():
+            content: object = clip.fps, [file_digest(frame) for frame in pictures_among(visible_entries(clip.path))]
+        else:
+            content = content_digest(clip.path)
+    except OSError:
+        return None
+    options = vars(settings) | {"weights": settings.weights and content_digest(settings.weights)}
+    key = fingerprint(REVISION, content, int(clip.first_frame), int(clip.last_frame or 0), options)
+    return cache_root() / "video" / f"{key}.bin"
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(CHECKSUM_BYTES)
 
 
 def load(entry: Path, clip: Clip) -> Signature | NoWalkError | None:
     """None for an entry that is missing or damaged."""
     try:
-        check, fields = json.loads(entry.read_bytes())
-        if check != fingerprint(fields):
-            return None
-        if "cause" in fields:
-            return NoWalkError(fields["cause"], fields["remedy"], str(clip))
-        return Signature(**fields | {"vector": np.frombuffer(base64.b64decode(fields["vector"]), "<f4")})
-    except (OSError, ValueError, TypeError):
+        stored = entry.read_bytes()
+    except OSError:
         return None
+    data = stored[CHECKSUM_BYTES:]
+    if not data or stored[:CHECKSUM_BYTES] != _checksum(data):
+        return None
+    header, _, numbers = data.partition(b"\n")
+    fields = json.loads(header)
+    if "cause" in fields:
+        return NoWalkError(fields["cause"], fields["remedy"], str(clip))
+    paths = fields.pop("paths")
+    vectors = np.frombuffer(numbers, "<f4").reshape(-1, fields.pop("size"))
+    # The vector of a clip's only passage is the clip's own, and is stored once.
+    passages = tuple(
+        Passage(vector, np.array(path)) for vector, path in zip(vectors[-len(paths) :], paths, strict=True)
+    )
+    return Signature(vectors[0], **fields, passages=passages)
 
 
 def save(entry: Path, outcome: Signature | NoWalkError) -> None:
+    fields: dict[str, Any]
     if isinstance(outcome, NoWalkError):
-        fields = {"cause": outcome.cause, "remedy": outcome.remedy}
+        fields, vectors = {"cause": outcome.cause, "remedy": outcome.remedy}, []
     else:
-        fields = asdict(outcome) | {"vector": base64.b64encode(outcome.vector.astype("<f4").tobytes()).decode()}
+        fields = {name: getattr(outcome, name) for name in FACTS}
+        fields |= {"size": len(outcome.vector), "paths": [passage.path.tolist() for passage in outcome.passages]}
+        vectors = [passage.vector for passage in outcome.passages]
+        if len(vectors) > 1 or not np.array_equal(vectors[0], outcome.vector):
+            vectors.insert(0, outcome.vector)
+    data = json.dumps(fields).encode() + b"\n" + np.array(vectors, "<f4").tobytes()
     # A full or read-only cache costs time on the next run, and nothing else.
-    with suppress(InputError):
-        write_text(entry, json.dumps([fingerprint(fields), fields]), ENTRY)
+    with suppress(InputError), atomic_write(entry, ENTRY) as stream:
+        stream.write(_checksum(data) + data)

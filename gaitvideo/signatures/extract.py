@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -16,11 +16,12 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from gaitvideo.signatures import cache
 from gaitvideo.signatures.settings import Settings
-from gaitvideo.signatures.signature import NoWalkError, Signature, summarise
-from gaitvideo.video.clips import Clip
-from gaitvideo.video.decode import Video
+from gaitvideo.signatures.signature import NoWalkError, Signature
+from gaitvideo.signatures.walkers import summarise
+from gaitvideo.video.clips import Clip, as_clip
 from gaitvideo.video.folders import require_recording
-from gaitvideo.walks.detect import make_detector
+from gaitvideo.video.reader import open_clip
+from gaitvideo.walks.detectors import make_detector
 from gaitvideo.walks.walk import find_scenes
 
 MAX_DEFAULT_WORKERS = 8
@@ -46,25 +47,27 @@ def small_arrays() -> Iterator[None]:
 
 
 def _extract_file(
-    entries: dict[Clip, Path], settings: Settings, threads: int, advance: Callable[[float], None]
+    entries: dict[Clip, Path | None], settings: Settings, threads: int, advance: Callable[[float], None]
 ) -> dict[Clip, Outcome]:
-    detector, outcomes = make_detector(settings.weights), dict[Clip, Outcome]()
+    detector, outcomes = make_detector(settings.detector, settings.weights), dict[Clip, Outcome]()
     clips = sorted(entries, key=lambda clip: clip.first_frame)
-    with closing(Video(clips[0].file, threads, advance)) as video:
+    with open_clip(clips[0], threads, advance) as video:
         for clip in clips:
             try:
-                scenes = find_scenes(video.frames(clip.first_frame, clip.last_frame), detector)
+                scenes = find_scenes(video.frames(clip.first_frame, clip.last_frame), detector, settings.version > 1)
                 outcome: Outcome = summarise(scenes, clip, settings)
             except InputError as error:
                 # A copy, since the error's traceback holds the frames.
-                outcome = type(error)(error.cause, error.remedy, str(clip))
-            if isinstance(outcome, Signature | NoWalkError):
-                cache.save(entries[clip], outcome)
+                outcome = type(error)(
+                    error.cause, error.remedy, str(clip) if error.path in (None, str(clip.path)) else error.path
+                )
+            if (entry := entries[clip]) and isinstance(outcome, Signature | NoWalkError):
+                cache.save(entry, outcome)
             outcomes[clip] = outcome
     return outcomes
 
 
-def _extract_files(files: list[dict[Clip, Path]], settings: Settings, workers: int) -> dict[Clip, Outcome]:
+def _extract_files(files: list[dict[Clip, Path | None]], settings: Settings, workers: int) -> dict[Clip, Outcome]:
     stopping, lock = threading.Event(), threading.Lock()
     with small_arrays(), progress("Reading video", len(files)) as advance, ThreadPoolExecutor(workers) as pool:
 
@@ -85,11 +88,14 @@ def _extract_files(files: list[dict[Clip, Path]], settings: Settings, workers: i
 def extract_signatures(
     clips: Sequence[Clip], settings: Settings | None = None, workers: int | None = None
 ) -> list[Outcome]:
-    """For each clip, its signature or the error that says why it has none."""
+    """For each clip, its signature or the `InputError` that says why it has none.
+
+    `workers` files are read at once; by default one per core, up to 8. Results are cached.
+    """
     settings = settings or Settings()
-    make_detector(settings.weights)  # Bad weights are no one clip's fault.
+    make_detector(settings.detector, settings.weights)  # Bad weights are no one clip's fault.
     outcomes: dict[Clip, Outcome] = {}
-    missing: dict[Path, dict[Clip, Path]] = defaultdict(dict)
+    missing: dict[tuple[Path, float | None], dict[Clip, Path | None]] = defaultdict(dict)
     for clip in clips:
         try:
             require_recording(clip.path)
@@ -97,17 +103,13 @@ def extract_signatures(
             outcomes[clip] = error
             continue
         entry = cache.entry_for(clip, settings)
-        if cached := cache.load(entry, clip):
+        if entry and (cached := cache.load(entry, clip)):
             outcomes[clip] = cached
         else:
-            missing[clip.path][clip] = entry
+            missing[clip.path, clip.fps][clip] = entry
     if missing:
         outcomes |= _extract_files(list(missing.values()), settings, workers or default_workers())
     return [outcomes[clip] for clip in clips]
-
-
-def as_clip(video: PathLike | Clip) -> Clip:
-    return video if isinstance(video, Clip) else Clip(video)
 
 
 def extract_signature(video: PathLike | Clip, settings: Settings | None = None) -> Signature:

@@ -1,37 +1,52 @@
 """How a signature is made. Signatures can be compared only when they were made with the same settings."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike
+from gaitvideo.signatures.registry import BUILT_IN_SIGNATURES, SIGNATURES, Method, signature_method
+from gaitvideo.walks.detectors import BUILT_IN_DETECTORS, DETECTORS
 
-# Galleries hold signatures and not videos, so a released signature must keep its numbers: give a better one a new name.
-SIGNATURE_VERSION = 1
+# Galleries hold signatures and not videos, so a released version must keep its numbers.
+SIGNATURE_VERSION = 2
 MAX_MAGNITUDE_BINS = 64
 
-SignatureName = Literal["body", "afh"]
-DetectorName = Literal["blob", "yolo"]
 
-
-def _require_choice(name: str, value: object, choices: object) -> None:
-    if value not in get_args(choices):
-        raise InputError(f"there is no {name} {value!r}", f"Choose from {', '.join(get_args(choices))}")
+def _require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        remedy = f"Choose from {', '.join(choices)}, or load the code that registers it with --plugin"
+        raise InputError(f"there is no {name} {value!r}", remedy)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`weights` is the ONNX file of the `yolo` detector; `magnitude_bins` belongs to the `afh` signature."""
+    """The names of a signature and a detector, built in or registered, with their options.
 
-    signature: SignatureName = "body"
-    detector: DetectorName = "blob"
+    `weights` is the ONNX file of the `yolo` detector, and `magnitude_bins` belongs to the `afh` signature. `version`
+    is 1 only for a gallery of the first release. Raises `InputError` for an unknown name or a needless option.
+    """
+
+    signature: str = "body"
+    detector: str = "blob"
     weights: PathLike | None = None
     magnitude_bins: int = 15
+    version: int = SIGNATURE_VERSION
+
+    @property
+    def method(self) -> Method:
+        return signature_method(self.signature, self.version, self.magnitude_bins)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.signature in BUILT_IN_SIGNATURES and self.detector in BUILT_IN_DETECTORS
 
     def __post_init__(self) -> None:
-        _require_choice("signature", self.signature, SignatureName)
-        _require_choice("detector", self.detector, DetectorName)
+        _require_choice("signature", self.signature, SIGNATURES)
+        _require_choice("detector", self.detector, DETECTORS)
+        if self.version not in range(1, SIGNATURE_VERSION + 1):
+            raise InputError(f"there is no signature version {self.version!r}", "Leave the version out")
         if self.detector == "yolo" and self.weights is None:
             raise InputError(
                 "the yolo detector needs weights",

@@ -1,37 +1,56 @@
-"""Which clips there are and who is in each: from a manifest, or from a folder with a subfolder a person."""
+"""Which clips there are and who is in each: from a manifest, or from a folder with one subfolder per person."""
 
 import os
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from eval.matching.gallery import one_spelling
 from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
-from eval.support.names import spelling_key, value_key
-from eval.support.tables import Table, parse_integer, read_table
-from gaitvideo.video.folders import VIDEO_SUFFIXES, find_recordings, is_archive, visible_entries
+from eval.support.tables import Table, parse_integer, parse_number, read_table
+from gaitvideo.video.folders import (
+    MIN_FRAMES_AMONG_OTHERS,
+    VIDEO_SUFFIXES,
+    find_recordings,
+    is_archive,
+    pictures_among,
+    visible_entries,
+)
 
 MAX_CLIPS = 10_000
-MAX_NAME_CHARACTERS = 200
+MAX_FPS = 1000
+ONE_RECORDING = "Give a manifest in CSV form, or a folder with one subfolder per person; `enrol --name` takes one clip"
+# The folders below a person's folder, as most gait data sets name them.
+LEVELS = "condition", "view"
 
 
 @dataclass(frozen=True)
 class Clip:
-    """A video, or its frames `first_frame` to `last_frame`, counted from 1 and inclusive."""
+    """A video file or a folder of frames, and who walks in it.
+
+    `first_frame` and `last_frame` are counted from 1 and are inclusive. `columns` holds further facts, such as the
+    cells of a manifest's row. `fps` is the frame rate of a folder of frames, 25 by default; a video knows its own.
+    """
 
     file: PathLike
     subject: str = ""
     first_frame: int = 1
     last_frame: int | None = None
     columns: Mapping[str, str] = field(default_factory=dict, compare=False)
+    fps: float | None = None
 
     def __post_init__(self) -> None:
         if self.first_frame < 1 or (self.last_frame is not None and self.last_frame < self.first_frame):
             cause = f"frames {self.first_frame} to {self.last_frame or 'the end'} are no range"
             raise InputError(cause, "Count frames from 1, and put the first before the last", self.file)
+        if self.fps is not None and not 0 < self.fps <= MAX_FPS:
+            raise InputError(f"the frame rate is {self.fps}", f"Give one above 0, up to {MAX_FPS}", self.file)
 
     @property
     def path(self) -> Path:
@@ -43,31 +62,16 @@ class Clip:
 
     def column(self, name: str) -> str:
         """A cell of the clip's manifest row."""
+        if name in self.columns:
+            return self.columns[name].strip()
         row = Table(self.path, list(self.columns), [list(self.columns.values())], [1])
         if not row.has(name):
-            known = ", ".join(self.columns) or "none, since the clips come from no manifest"
+            known = ", ".join(self.columns) or "none, since the clips have no manifest and no subfolders"
             raise InputError(f"the clips have no column '{name}'", f"Their columns are: {known}")
         return row.text(name)[0]
 
 
 Source = PathLike | Sequence[Clip]
-
-
-def one_spelling(names: Iterable[str], place: PathLike | None) -> list[str]:
-    """Each name as it first appears. `007` beside `7` is refused: a spreadsheet may have made it."""
-    first: dict[str, str] = {}
-    spelled = []
-    for name in names:
-        unprintable = {"Cc", "Cs"} & set(map(unicodedata.category, "".join(name.split())))
-        if not name.strip() or len(name) > MAX_NAME_CHARACTERS or unprintable:
-            remedy = f"Name the person in each clip, in 1 to {MAX_NAME_CHARACTERS} printable characters"
-            raise InputError(f"{name[:40]!r} is no name", remedy, place)
-        known = first.setdefault(value_key(name), unicodedata.normalize("NFC", " ".join(name.split())))
-        if spelling_key(known) != spelling_key(name):
-            remedy = "Write them alike, or give them names that differ by more than zeros"
-            raise InputError(f"'{known}' and '{name}' may be one person or two", remedy, place)
-        spelled.append(known)
-    return spelled
 
 
 def _subject(cell: str) -> str:
@@ -82,51 +86,79 @@ def _frame_number(cell: str) -> int | None:
     return parse_integer(cell) if cell else None
 
 
-def _from_manifest(manifest: Path) -> list[Clip]:
-    remedy = "Give a manifest in CSV form, or a folder with one subfolder per person"
+def _frame_rate(cell: str) -> float | None:
+    if cell and not 0 < parse_number(cell) <= MAX_FPS:
+        raise ValueError(cell)
+    return parse_number(cell) if cell else None
+
+
+def _optional(table: Table, name: str, convert: Callable[[str], Any], expected: str) -> list[Any]:
+    return table.parse(name, convert, f"{expected}, or nothing") if table.has(name) else [None] * len(table)
+
+
+def read_manifest(manifest: PathLike, *, named: bool = True) -> list[Clip]:
+    """The clips of a manifest, in its order. With `named=False` it needs no `subject` column."""
+    manifest, remedy = Path(manifest), ONE_RECORDING
     refuse_other_kind(manifest, "a manifest", remedy, "a text file or table")
     if manifest.suffix.lower() in VIDEO_SUFFIXES:
         raise InputError("is a video, not a manifest", remedy, manifest)
-    table = read_table(manifest, ["file", "subject"])
+    table = read_table(manifest, ["file", "subject"] if named else ["file"])
     _refuse_too_many(len(table), manifest)
 
     def locate(cell: str) -> Path:
         # As written, then as Windows writes separators, then as macOS and others store accents.
         forms = [cell, *(unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))]
         for form in forms:
-            if os.path.isfile(manifest.parent / form):  # noqa: PTH113 - pathlib raises on a name that is too long
+            if form and os.path.exists(manifest.parent / form):  # noqa: PTH110 - pathlib raises on a very long name
                 return manifest.parent / form
         raise ValueError(cell)
 
-    files = table.parse("file", locate, "the path of a video that exists, from the manifest's folder")
-    subjects = table.parse("subject", _subject, "the person's name or ID")
-    firsts, lasts = (
-        table.parse(name, _frame_number, "a frame number from 1, or nothing")
-        if table.has(name)
-        else [None] * len(table)
-        for name in ("first_frame", "last_frame")
-    )
+    files = table.parse("file", locate, "the path of a video or folder that exists, from the manifest's folder")
+    if named:
+        subjects = table.parse("subject", _subject, "the person's name or ID")
+    else:
+        subjects = table.text("subject") if table.has("subject") else [""] * len(table)
+    firsts = _optional(table, "first_frame", _frame_number, "a frame number from 1")
+    lasts = _optional(table, "last_frame", _frame_number, "a frame number from 1")
+    # Among videos alone, a column of this name is only the user's own note.
+    has_folders = any(file.is_dir() for file in files)
+    rates = _optional(table, "fps", _frame_rate, "frames per second") if has_folders else [None] * len(table)
     for line, first, last in zip(table.lines, firsts, lasts, strict=True):
         if first and last and last < first:
             raise InputError(f"line {line} ends at frame {last}, before frame {first}", "Swap the two", manifest)
     return [
-        Clip(file, subject, first or 1, last, dict(zip(table.names, row, strict=False)))
-        for file, subject, first, last, row in zip(files, subjects, firsts, lasts, table.rows, strict=True)
+        Clip(file, subject, first or 1, last, dict(zip(table.names, row, strict=False)), fps)
+        for file, subject, first, last, row, fps in zip(files, subjects, firsts, lasts, table.rows, rates, strict=True)
     ]
 
 
+def _level_columns(recording: Path, person: Path) -> dict[str, str]:
+    """The names of the folders below the person's. A condition such as `nm-01` also gives its `type`, `nm`."""
+    levels = recording.relative_to(person).parts
+    levels = levels if os.path.isdir(recording) else levels[:-1]  # noqa: PTH112
+    names = [*LEVELS, *(f"level{depth}" for depth in range(len(LEVELS) + 2, len(levels) + 2))]
+    columns = dict(zip(names, levels, strict=False))
+    if levels:
+        columns["type"] = re.sub(r"(?<=\D)[-_ ]\d+$", "", levels[0])
+    return columns
+
+
 def _from_folder(folder: Path) -> list[Clip]:
-    clips = []
-    for entry in visible_entries(folder):
+    clips, entries = [], visible_entries(folder)
+    if len(pictures_among(entries)) >= MIN_FRAMES_AMONG_OTHERS:
+        raise InputError("is a folder of frames, not of people", ONE_RECORDING, folder)
+    for entry in entries:
         recordings = list(find_recordings(entry, frozenset([folder.resolve()])))
         if os.path.isfile(entry) and recordings and not is_archive(entry):  # noqa: PTH113
             raise InputError("is in no person's subfolder", "Move it into one, or give a manifest instead", entry)
         if os.path.isdir(entry) and not recordings:  # noqa: PTH112
-            warn(f"{entry} holds no video, so it is not taken for a person.")
+            warn(f"{entry} holds no video or frames, so it is not taken for a person.")
         name = entry.name.partition(".")[0] if is_archive(entry) else entry.name
-        clips += [Clip(recording, name) for recording in recordings]
+        clips += [Clip(recording, name, columns=_level_columns(recording, entry)) for recording in recordings]
         _refuse_too_many(len(clips), folder)
-    return clips
+    # Where some clips lie less deep than others, their cells are empty.
+    blank = {name: "" for clip in clips for name in clip.columns}
+    return [replace(clip, columns={**blank, **clip.columns}) for clip in clips]
 
 
 def _refuse_too_many(count: int, place: PathLike | None) -> None:
@@ -134,18 +166,32 @@ def _refuse_too_many(count: int, place: PathLike | None) -> None:
         raise InputError(f"{count} clips are over the limit of {MAX_CLIPS}", "Use fewer at a time", place)
 
 
-def read_clips(source: Source) -> list[Clip]:
-    """Clips from a manifest (`file`, `subject`, optionally `first_frame`, `last_frame`), a folder or a list."""
+def as_clip(video: PathLike | Clip) -> Clip:
+    return video if isinstance(video, Clip) else Clip(video)
+
+
+def at_rate(clips: Iterable[Clip], fps: float | None) -> list[Clip]:
+    """The clips, with `fps` for those that state no frame rate of their own."""
+    return [replace(clip, fps=fps) if fps is not None and clip.fps is None else clip for clip in clips]
+
+
+def read_clips(source: Source, fps: float | None = None) -> list[Clip]:
+    """List the clips of named people, without reading any video.
+
+    `source` is a manifest (`file`, `subject`, and optionally `first_frame`, `last_frame` and `fps`), a folder with one
+    subfolder per person, or a list of clips. `fps` is the frame rate of folders of frames that state none.
+    Raises `InputError` for a faulty manifest, an ambiguous name, no clips at all, or more than `MAX_CLIPS`.
+    """
     place = Path(source) if isinstance(source, str | os.PathLike) else None
     if isinstance(source, str | os.PathLike):
-        clips = _from_folder(Path(source)) if Path(source).is_dir() else _from_manifest(Path(source))
+        clips = _from_folder(Path(source)) if Path(source).is_dir() else read_manifest(Path(source))
     else:
         clips = list(source)
     if not clips:
-        raise InputError("no video was found", "List videos in a manifest, or put them in a subfolder a person", place)
+        raise InputError("no video was found", "List videos in a manifest, or give each person a subfolder", place)
     _refuse_too_many(len(clips), place)
     names = one_spelling((str(clip.subject) for clip in clips), place)
-    return [replace(clip, subject=name) for clip, name in zip(clips, names, strict=True)]
+    return at_rate((replace(clip, subject=name) for clip, name in zip(clips, names, strict=True)), fps)
 
 
 def input_files(source: Source, clips: Iterable[Clip], weights: PathLike | None) -> list[PathLike]:

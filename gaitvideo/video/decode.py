@@ -1,10 +1,8 @@
-"""Video files to small, upright, grey frames, a few seconds at a time."""
+"""Video files to small, upright, grey frames."""
 
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,42 +15,13 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
 from gaitvideo.video.folders import require_recording
+from gaitvideo.video.frames import LONG_SIDE, MAX_PIXELS, MIN_FRAME_GAP, Frame, refuse_oversize, working_size
 
-MAX_PIXELS = 4096 * 3072
-SHORT_SIDE = 270
-LONG_SIDE = 640
-# Just under 1/30 s, so that 30 fps is kept whole and 50 or 60 fps is halved.
-MIN_FRAME_GAP = 0.028
-WINDOW_SECONDS = 10.0
-# More than a slow gait cycle, so that a cycle cut by one window's end is whole in the next.
-OVERLAP_SECONDS = 2.5
 # Playlists and scripts that name other files or addresses are left out.
 CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf,dv,yuv4mpegpipe"
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 REENCODE = "Copy it again from its source, or re-encode it as H.264 in an .mp4 file"
-
-
-@dataclass(frozen=True)
-class Frame:
-    number: int
-    time: float
-    grey: np.ndarray
-
-
-@dataclass(frozen=True)
-class Window:
-    """Consecutive frames: as much of a video as is ever in memory."""
-
-    frames: list[Frame]
-
-    @cached_property
-    def times(self) -> np.ndarray:
-        return np.array([frame.time for frame in self.frames])
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.frames[0].grey.shape
 
 
 @contextmanager
@@ -69,11 +38,6 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         raise InputError(f"is damaged, cut short or not a video ({error.strerror})", REENCODE, path) from error
 
 
-def _refuse_oversize(width: int, height: int, path: Path) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"is {width} x {height}, over the limit of 4096 x 3072 pixels", "Scale it down to 4K", path)
-
-
 class Video:
     """Reads ranges of one file. Ranges asked for in order share a single pass of the decoder."""
 
@@ -85,6 +49,7 @@ class Video:
         self._reformatter = VideoReformatter()
         self._size: tuple[int, int] | None = None
         self._position = 0
+        self._start = 0.0
         self._resumable = True
         self._share_read = 0.0
         self._decoded = self._decode()
@@ -102,9 +67,11 @@ class Video:
         kept = -np.inf
         for time, picture in self._decoded:
             self._position += 1
+            if self._position == 1:
+                self._start = time  # Some containers start their clock at a second or more.
             if self._position >= first and time - kept >= MIN_FRAME_GAP:
                 kept = time
-                yield Frame(self._position, time, self._shrink(picture))
+                yield Frame(self._position, time - self._start, self._shrink(picture))
             if self._position == last:
                 self._resumable = True
                 return
@@ -119,7 +86,7 @@ class Video:
     def _decode(self) -> Generator[tuple[float, av.VideoFrame], None, None]:
         with _opened(self.path) as container:
             stream = container.streams.video[0]
-            _refuse_oversize(stream.codec_context.width, stream.codec_context.height, self.path)
+            refuse_oversize(stream.codec_context.width, stream.codec_context.height, self.path)
             stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
             if stream.codec_context.width > LONG_SIDE:
                 stream.codec_context.thread_type = "AUTO"
@@ -146,9 +113,7 @@ class Video:
 
     def _shrink(self, picture: av.VideoFrame) -> np.ndarray:
         if self._size is None:
-            width, height = picture.width * self._pixel_aspect, picture.height
-            scale = min(1.0, SHORT_SIDE / min(width, height), LONG_SIDE / max(width, height))
-            self._size = max(16, round(width * scale)), max(16, round(height * scale))
+            self._size = working_size(picture.width * self._pixel_aspect, picture.height)
             self._quarter_turns = round(picture.rotation / 90) % 4
         grey = self._reformatter.reformat(picture, *self._size, "gray", interpolation="AREA", threads=1).to_ndarray()
         return np.rot90(grey, self._quarter_turns).copy()
@@ -161,16 +126,3 @@ def _promised_seconds(container: InputContainer) -> float:
     if kind == "matroska" and (clock := re.fullmatch(r"(\d+):(\d+):(\d+).*", stream.metadata.get("DURATION", ""))):
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + int(clock[3])
     return float({"avi": stream.frames, "mov": stream.duration or 0}.get(kind, 0) * (stream.time_base or 0))
-
-
-def windows(frames: Iterable[Frame]) -> Iterator[Window]:
-    """Overlapping windows. The last takes up to half as much again, rather than leave a remnant too short to use."""
-    held: list[Frame] = []
-    for frame in frames:
-        if held and frame.time - held[0].time > 1.5 * WINDOW_SECONDS:
-            end = held[0].time + WINDOW_SECONDS
-            yield Window([early for early in held if early.time < end])
-            held = [late for late in held if late.time >= end - OVERLAP_SECONDS]
-        held.append(frame)
-    if held:
-        yield Window(held)

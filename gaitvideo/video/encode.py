@@ -62,10 +62,11 @@ def write_video(path: PathLike, pictures: Iterable[tuple[float, np.ndarray]], ki
             stream.time_base = stream.codec_context.time_base = TICK
             for count, (time, picture) in enumerate(pictures):
                 if not count:
+                    start = time
                     rows, columns = picture.shape[:2]
                     stream.codec_context.height, stream.codec_context.width = rows - rows % 2, columns - columns % 2
                 frame = av.VideoFrame.from_ndarray(picture, format="gray" if picture.ndim == 2 else "rgb24")
-                frame.pts, frame.time_base = round(time / TICK), TICK
+                frame.pts, frame.time_base = round((time - start) / TICK), TICK
                 container.mux(stream.encode(frame))
                 output.check()
             container.mux(stream.encode())

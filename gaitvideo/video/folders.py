@@ -14,13 +14,16 @@ VIDEO_SUFFIXES = {
     # These cannot be read. They are listed so that the user is told.
     *(".264", ".265", ".dav", ".h264", ".h265", ".hevc", ".mjpeg", ".rm", ".rmvb"),
 }
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+# Beside videos or other folders, fewer pictures than this are taken for portraits or figures, not for frames.
+MIN_FRAMES_AMONG_OTHERS = 8
 ARCHIVE_SUFFIXES = {".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz", ".zip"}
 
 
-def natural_order(path: Path) -> tuple[list[int | str], str]:
+def natural_key(name: str) -> tuple[list[int | str], str]:
     """A sort key that puts `2.png` before `10.png`."""
-    parts = re.split(r"(\d+)", path.name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
 def visible_entries(folder: Path) -> list[Path]:
@@ -29,7 +32,11 @@ def visible_entries(folder: Path) -> list[Path]:
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})", "Check the folder's permissions", folder) from error
-    return sorted(entries, key=natural_order)
+    return sorted(entries, key=lambda entry: natural_key(entry.name))
+
+
+def pictures_among(entries: list[Path]) -> list[Path]:
+    return [entry for entry in entries if entry.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def is_archive(path: Path) -> bool:
@@ -47,7 +54,10 @@ def looks_like_recording(path: Path) -> bool:
 
 
 def find_recordings(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The recordings at or under `path`. Links are followed, except back into one of the folders `above`."""
+    """The videos and folders of frames at or under `path`.
+
+    Links are followed, except back into one of the folders `above`.
+    """
     if not os.path.isdir(path):  # noqa: PTH112 - as above
         if looks_like_recording(path):
             yield path
@@ -59,17 +69,23 @@ def find_recordings(path: Path, above: frozenset[Path] = frozenset()) -> Iterato
     except InputError:
         yield path  # It will fail as a clip, and so be named.
         return
-    for entry in entries:
-        yield from find_recordings(entry, above | {path.resolve()})
+    pictures = set(pictures_among(entries))
+    inside = above | {path.resolve()}
+    deeper = [found for entry in entries if entry not in pictures for found in find_recordings(entry, inside)]
+    if len(pictures) >= (MIN_FRAMES_AMONG_OTHERS if deeper else 1):
+        yield path
+    yield from deeper
 
 
 def require_recording(path: Path) -> None:
-    """Raise `InputError`, with the true cause, unless `path` is a file that can be opened."""
+    """Raise `InputError`, with the true cause, unless `path` is a file that can be opened or a folder of frames."""
     try:
         if path.is_symlink() and not path.exists():
             raise InputError(f"is a link to {path.readlink()}, which does not exist", "Mend or remove the link", path)
         if path.is_dir():
-            visible_entries(path)
+            if pictures_among(visible_entries(path)):
+                return
+            raise InputError("is a folder with no pictures in it", "Give a video, or a folder of its frames", path)
         if not path.is_file():
             raise InputError("is not a file" if path.exists() else "does not exist", "Give the path of a video", path)
         path.open("rb").close()

@@ -56,9 +56,27 @@ def _best_cadence(times: np.ndarray, changes: np.ndarray, cadences: np.ndarray, 
     return float(cadences[best]), float(explained[best])
 
 
+def _leg_series(outlines: np.ndarray) -> np.ndarray:
+    return pool(blur(outlines[:, 0, LEG_ROWS], 1.5), 8, 12).reshape(len(outlines), -1)
+
+
+def strongest_beat(times: np.ndarray, series: np.ndarray) -> tuple[float, float]:
+    """The frequency, in hertz, at which (frames, values) repeat most, and the share of their change that it explains.
+
+    The search goes well beyond the pace of any walk, as far as the frame rate allows.
+    """
+    elapsed = times - times[0]
+    highest = np.clip(0.45 * (len(times) - 1) / elapsed[-1], FASTEST, 3 * FASTEST)
+    return _best_cadence(elapsed, _detrend(elapsed, series), np.arange(SLOWEST, highest, 0.08), 1)
+
+
+def leg_beat(times: np.ndarray, outlines: np.ndarray) -> tuple[float, float]:
+    """`strongest_beat` of the legs."""
+    return strongest_beat(times, _leg_series(outlines))
+
+
 def find_rhythm(times: np.ndarray, outlines: np.ndarray) -> Rhythm:
-    upright, elapsed = outlines[:, 0], times - times[0]
-    legs = pool(blur(upright[:, LEG_ROWS], 1.5), 8, 12).reshape(len(times), -1)
+    upright, elapsed, legs = outlines[:, 0], times - times[0], _leg_series(outlines)
     changes = _detrend(elapsed, legs)
     # One harmonic first: with two, half the true cadence fits nearly as well.
     rough, _ = _best_cadence(elapsed, changes, np.arange(SLOWEST, FASTEST, 0.04), 1)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from gaitvideo.video.decode import Window
+from gaitvideo.video.frames import Window
 
 BACKGROUND_SAMPLES = 15
 

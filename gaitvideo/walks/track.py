@@ -6,11 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from gaitvideo.video.decode import Window
-from gaitvideo.walks.detect import Detections
+from gaitvideo.video.frames import Window
+
+# For each frame that was searched: its index in the window, and its (left, top, right, bottom, centre) boxes in pixels.
+Detections = Iterator[tuple[int, np.ndarray]]
 
 MAX_GAP_SECONDS = 0.6
 MIN_SECONDS = 0.7
+# Shorter chains are no walks, but can show why a clip has none.
+MIN_CHAIN_SECONDS = 0.35
 # Lengths are in body heights.
 MAX_JUMP = 0.45
 MIN_SPEED = 0.12
@@ -27,6 +31,7 @@ class Track:
     x: np.ndarray
     top: np.ndarray
     bottom: np.ndarray
+    facing: int = 0  # 1 or -1 where the way of travel cannot tell it, as on a treadmill
 
     @property
     def height(self) -> np.ndarray:
@@ -40,10 +45,12 @@ class Track:
     @property
     def direction(self) -> int:
         """1 to the right, -1 to the left."""
-        return 1 if self.x[-1] > self.x[0] else -1
+        return self.facing or (1 if self.x[-1] > self.x[0] else -1)
 
     def part(self, places: slice | np.ndarray) -> "Track":
-        return Track(self.indices[places], self.times[places], self.x[places], self.top[places], self.bottom[places])
+        arrays = self.indices, self.times, self.x, self.top, self.bottom
+        indices, times, x, top, bottom = (array[places] for array in arrays)
+        return Track(indices, times, x, top, bottom, self.facing)
 
     def split(self, longest: float) -> list["Track"]:
         """Equal parts of at most `longest` seconds."""
@@ -70,7 +77,7 @@ def smooth(times: np.ndarray, values: np.ndarray, at: np.ndarray, seconds: float
     return fit(at, trust)
 
 
-def _link(detections: Detections, times: np.ndarray) -> list[np.ndarray]:
+def link(detections: Detections, times: np.ndarray) -> list[np.ndarray]:
     """Chains of rows (time, *box). Each box joins the chain that expects it nearest; long chains choose first."""
     chains: list[list[tuple[float, ...]]] = []
     for index, boxes in detections:
@@ -88,10 +95,10 @@ def _link(detections: Detections, times: np.ndarray) -> list[np.ndarray]:
             if min(misses) < MAX_JUMP * height:
                 chain.append((now, *free.pop(int(np.argmin(misses)))))
         chains.extend([(now, *box)] for box in free)
-    return [np.array(chain) for chain in chains if chain[-1][0] - chain[0][0] >= MIN_SECONDS]
+    return [np.array(chain) for chain in chains if chain[-1][0] - chain[0][0] >= MIN_CHAIN_SECONDS]
 
 
-def _one_way_parts(chain: np.ndarray, window: Window) -> Iterator[Track]:
+def _one_way_parts(chain: np.ndarray, window: Window, shortest: float) -> Iterator[Track]:
     seen, _, top, _, bottom, centre = chain.T
     rows, columns = window.shape
     inside = np.minimum(centre, columns - centre) > SIDE_MARGIN * np.median(bottom - top)
@@ -109,9 +116,10 @@ def _one_way_parts(chain: np.ndarray, window: Window) -> Iterator[Track]:
     in_view = (head > -MAX_CUT * height) & (feet < rows + MAX_CUT * height) & (height > 12)
     heading = np.sign(speed) * (np.abs(speed) > MIN_SPEED) * in_view
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(heading)) + 1, len(times)]):
-        if heading[start] and times[stop - 1] - times[start] >= MIN_SECONDS:
+        if heading[start] and times[stop - 1] - times[start] >= shortest:
             yield Track(indices, times, x, head, feet).part(slice(start, stop))
 
 
-def find_tracks(detections: Detections, window: Window) -> list[Track]:
-    return [track for chain in _link(detections, window.times) for track in _one_way_parts(chain, window)]
+def find_tracks(chains: list[np.ndarray], window: Window, shortest: float = MIN_SECONDS) -> list[Track]:
+    """The parts of the chains that go one way across the picture for at least `shortest` seconds."""
+    return [track for chain in chains for track in _one_way_parts(chain, window, shortest)]

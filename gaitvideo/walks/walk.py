@@ -1,95 +1,94 @@
-"""Tracks to walks: stretches in which someone takes at least one full gait cycle."""
+"""Frames to walks: stretches in which someone takes at least one full gait cycle."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from gaitvideo.video.decode import Frame, Window, windows
-from gaitvideo.walks.cycle import Rhythm, find_rhythm
-from gaitvideo.walks.detect import Detector
+from gaitvideo.video.frames import Frame, Window, windows
+from gaitvideo.walks.camera import MAX_CAMERA_SPEED, camera_speed
+from gaitvideo.walks.detectors import Detector
+from gaitvideo.walks.faults import Fault, is_frontal, is_on_the_spot, stretch_fault
 from gaitvideo.walks.foreground import Foreground
-from gaitvideo.walks.outline import blur, cut_out, outline, pool
-from gaitvideo.walks.track import Track, find_tracks
+from gaitvideo.walks.reflection import without_reflection
+from gaitvideo.walks.silhouettes import Silhouettes, find_masks, mask_tracks, silhouette_levels
+from gaitvideo.walks.stretch import Stretch, cut_stretch
+from gaitvideo.walks.track import MIN_CHAIN_SECONDS, MIN_SECONDS, Track, find_tracks, link
 
 # Cadence drifts, so a long track is fitted in stretches.
 STRETCH_SECONDS = 3.6
-MIN_STEPS = 1.9
 MIN_FRAME_RATE = 7
-MIN_REGULARITY = 0.1
-MIN_SWING = 0.1
-MIN_LEGS_OVER_TRUNK = 0.8
-MIN_STEADINESS = 0.5
-MAX_STRIDE = 1.3  # body heights; beyond it the box holds only the legs, or no walker
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """A few steps at one cadence."""
-
-    window: Window
-    track: Track
-    crops: np.ndarray
-    outlines: np.ndarray
-    rhythm: Rhythm
-
-    @property
-    def steps(self) -> float:
-        return self.track.seconds * self.rhythm.cadence
-
-    @property
-    def stride(self) -> float:
-        """The length of two steps across the picture, in body heights."""
-        travel = np.abs(np.diff(self.track.x) / self.track.height[1:]).sum()
-        return float(2 * travel / (np.ptp(self.track.times) * self.rhythm.cadence))
-
-    @property
-    def is_walking(self) -> bool:
-        """A full cycle of rhythmic legs under a steady trunk: not a vehicle, a shadow or someone fidgeting."""
-        trunk = blur(self.outlines[:, :, :28].sum(1), 1.5)
-        change = self.shape[1:]
-        return bool(
-            self.steps >= MIN_STEPS
-            and self.stride <= MAX_STRIDE
-            and self.rhythm.regularity >= MIN_REGULARITY
-            and self.rhythm.swing >= MIN_SWING
-            and np.linalg.norm(change[..., 10:, :]) >= MIN_LEGS_OVER_TRUNK * np.linalg.norm(change[..., :8, :])
-            and (trunk.mean(0) ** 2).mean() >= MIN_STEADINESS * (trunk**2).mean()
-        )
-
-    @cached_property
-    def shape(self) -> np.ndarray:
-        """(3, orientations, 18, 12): the mean outline, and the cosine and sine of its change with each step."""
-        return pool(blur(self.rhythm.harmonics(self.track.times, self.outlines, 2)[:3], 1.7), 18, 12)
-
 
 Walk = list[Stretch]
 
 
 @dataclass(frozen=True)
 class Scene:
-    """What was found in one window."""
+    """What was found in one window. `faults` says why tracks were not walks."""
 
     window: Window
     tracks: list[Track]
     walks: list[Walk]
+    faults: set[Fault]
 
 
-def _stretches(foreground: Foreground, track: Track) -> Iterator[Stretch]:
-    for part in track.split(STRETCH_SECONDS):
-        if len(part.times) < MIN_FRAME_RATE * part.seconds:
-            continue
-        crops = cut_out(foreground, part)
-        outlines = outline(crops)
-        stretch = Stretch(foreground.window, part, crops, outlines, find_rhythm(part.times, outlines))
-        if stretch.is_walking:
-            yield stretch
+def _sort_tracks(foreground: Foreground, tracks: list[Track], corrected: bool) -> Scene:
+    walks, faults = [], set()
+    for track in tracks:
+        walk = []
+        for part in track.split(STRETCH_SECONDS):
+            if len(part.times) < MIN_FRAME_RATE * part.seconds:
+                continue
+            if corrected and not isinstance(foreground, Silhouettes):
+                part = without_reflection(foreground, part)
+            stretch = cut_stretch(foreground, part, corrected)
+            if fault := stretch_fault(stretch):
+                faults.add(fault)
+            else:
+                walk.append(stretch)
+        if walk:
+            walks.append(walk)
+    return Scene(foreground.window, tracks, sorted(walks, key=lambda walk: walk[0].track.times[0]), faults)
 
 
-def find_scenes(frames: Iterable[Frame], detector: Detector) -> Iterator[Scene]:
+def _silhouette_scene(foreground: Silhouettes) -> Scene:
+    chains = link(find_masks(foreground), foreground.window.times)
+    tracks = list(mask_tracks(chains, foreground.window))
+    scene = _sort_tracks(foreground, tracks, corrected=True)
+    if not tracks:
+        scene.faults.add(Fault.TOO_SHORT)
+    return scene
+
+
+def _video_scene(window: Window, detector: Detector, corrected: bool) -> Scene:
+    foreground = Foreground(window)
+    chains = link(detector(foreground), window.times)
+    lasting = [chain for chain in chains if np.ptp(chain[:, 0]) >= MIN_SECONDS]
+    scene = _sort_tracks(foreground, find_tracks(lasting, window), corrected)
+    if scene.walks:
+        return scene
+    if camera_speed(window, np.arange(len(window.frames))) > MAX_CAMERA_SPEED:
+        scene.faults.add(Fault.MOVING_CAMERA)
+        return scene
+    if any(is_frontal(foreground, chain) for chain in lasting):
+        scene.faults.add(Fault.FRONTAL)
+    if is_on_the_spot(window):
+        scene.faults.add(Fault.ON_THE_SPOT)
+    brief = [track for track in find_tracks(chains, window, MIN_CHAIN_SECONDS) if np.ptp(track.times) < MIN_SECONDS]
+    scene.faults.update(_sort_tracks(foreground, brief, corrected).faults - {Fault.NO_GAIT})
+    return scene
+
+
+def find_scenes(frames: Iterable[Frame], detector: Detector, corrected: bool = True) -> Iterator[Scene]:
+    """One scene for each window. Silhouettes are recognised and used as they are, whatever the detector.
+
+    Without `corrected`, walks are cut out as they were for version 1 signatures.
+    """
     for window in windows(frames):
-        foreground = Foreground(window)
-        tracks = find_tracks(detector(foreground), window)
-        walks = [walk for track in tracks if (walk := list(_stretches(foreground, track)))]
-        yield Scene(window, tracks, sorted(walks, key=lambda walk: walk[0].track.times[0]))
+        if corrected and (levels := silhouette_levels(window)):
+            yield _silhouette_scene(Silhouettes(window, levels))
+        elif detector is find_masks:
+            blank = all(np.ptp(frame.grey) == 0 for frame in window.frames)
+            yield Scene(window, [], [], set() if blank else {Fault.NOT_SILHOUETTES})
+        else:
+            yield _video_scene(window, detector, corrected)

@@ -5,10 +5,10 @@ import pytest
 
 import gaitvideo
 from gaitvideo import cli
-from gaitvideo.signatures.signature import summarise
-from gaitvideo.video.decode import Frame
+from gaitvideo.signatures.walkers import summarise
+from gaitvideo.video.frames import Frame
 from gaitvideo.video.simulate import simulate
-from gaitvideo.walks.detect import find_blobs
+from gaitvideo.walks.blobs import find_blobs
 from gaitvideo.walks.walk import find_scenes
 
 

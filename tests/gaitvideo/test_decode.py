@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 import gaitvideo
 from eval import InputError
-from gaitvideo.signatures.body import unit
-from gaitvideo.video.decode import OVERLAP_SECONDS, WINDOW_SECONDS, Frame, Video, windows
+from eval.matching.vectors import unit
+from gaitvideo.video.decode import Video
 from gaitvideo.video.encode import write_video
+from gaitvideo.video.frames import OVERLAP_SECONDS, WINDOW_SECONDS, Frame, windows
 from gaitvideo.video.simulate import Crossing, Person, film
 
 WALK = [Crossing(Person.draw(1))]

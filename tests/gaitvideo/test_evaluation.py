@@ -39,7 +39,7 @@ def test_knn_by_hand():
 
 def test_lda_finds_the_directions_that_scikit_learn_does():
     points, names = clusters(3, 200, size=5)
-    ours = Projection(points, names, Recipe(0, True, False))(points)
+    ours = Projection.fit(points, names, Recipe(0, True, False))(points)
     theirs = LinearDiscriminantAnalysis().fit_transform(points, names)
     assert np.abs(np.corrcoef(ours.T, theirs.T)[[0, 1], [2, 3]]).min() > 0.999
 
@@ -47,7 +47,7 @@ def test_lda_finds_the_directions_that_scikit_learn_does():
 @pytest.mark.parametrize(("pca", "lda", "width"), [(0, False, 12), (5, False, 5), (5, True, 3), (0.3, False, 1)])
 def test_pca_and_lda_are_each_optional(pca, lda, width):
     points, names = clusters(4, 6)
-    assert Projection(points, names, Recipe.of("afh", pca, lda))(points).shape == (24, width)
+    assert Projection.fit(points, names, Recipe.of(gaitvideo.Settings("afh"), pca, lda))(points).shape == (24, width)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

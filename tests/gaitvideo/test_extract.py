@@ -22,7 +22,7 @@ def vector(video):
 
 def test_a_second_call_reads_no_video(cache, clips, monkeypatch):
     first = gaitvideo.extract_signature(clips[0])
-    monkeypatch.setattr(extract, "Video", None)
+    monkeypatch.setattr(extract, "open_clip", None)
     second = gaitvideo.extract_signature(clips[0])
     assert np.array_equal(first.vector, second.vector) and first.cadence == second.cadence
 
@@ -38,7 +38,7 @@ def test_a_changed_source_is_read_again_even_with_its_old_date(cache, clips, tmp
 @pytest.mark.parametrize("damage", [lambda data: data[:500], lambda data: data[:900] + b"AAAA" + data[904:]])
 def test_a_damaged_cache_is_recomputed(cache, clips, damage):
     expected = vector(clips[0])
-    (entry,) = cache.rglob("*.json")
+    (entry,) = cache.rglob("*.bin")
     entry.write_bytes(damage(entry.read_bytes()))
     assert np.array_equal(vector(clips[0]), expected)
 

@@ -17,12 +17,12 @@ from gaitvideo.video.simulate import film, recording
 
 ENROL = """
 import os, sys, time, gaitvideo
-from gaitvideo.recognition import enrolment
+from eval.matching import gallery
 {fault}
 gaitvideo.enrol(gaitvideo.read_clips(sys.argv[1])[int(sys.argv[3]) : int(sys.argv[4])], sys.argv[2])
 """
 # Long enough between reading the gallery and writing it for the other process to get in, were there no lock.
-SLOW_SAVE = "save = enrolment.save_gallery; enrolment.save_gallery = lambda *a: (time.sleep(1), save(*a))"
+SLOW_SAVE = "save = gallery.write_gallery; gallery.write_gallery = lambda *a: (time.sleep(1), save(*a))"
 DIE_WHILE_SAVING = "gaitvideo.extract_signatures(gaitvideo.read_clips(sys.argv[1])); os.fsync = lambda _: os._exit(9)"
 
 
@@ -118,10 +118,13 @@ def test_a_failed_clip_is_reported_and_the_rest_enrolled(clips, tmp_path):
 
 def rewrite(path, signatures=None, **changes):
     with zipfile.ZipFile(path) as archive:
-        header, stored = json.loads(archive.read("gallery.json")), archive.read("signatures.f32")
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["gallery.json"] = json.dumps(json.loads(members["gallery.json"]) | changes)
+    if signatures:
+        members["signatures.f32"] = signatures(members["signatures.f32"])
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("gallery.json", json.dumps(header | changes))
-        archive.writestr("signatures.f32", signatures(stored) if signatures else stored)
+        for name, data in members.items():
+            archive.writestr(name, data)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,11 @@ def rewrite(path, signatures=None, **changes):
         (lambda path: path.write_bytes(path.read_bytes()[:-100]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000] + b"flip" + path.read_bytes()[9004:]), "damaged"),
         (lambda path: path.write_bytes(pickle.dumps({"people": []})), "not a .*gallery"),
-        (lambda path: rewrite(path, version=2), "later release"),
+        (lambda path: rewrite(path, version=3), "later release"),
+        (lambda path: rewrite(path, signature_version=3), "later release"),
+        (lambda path: rewrite(path, signature_version=1), "do not fit its settings"),
+        (lambda path: rewrite(path, arrays={"score_limit": [0]}), "damaged"),
+        (lambda path: rewrite(path, settings={"signature": "mine"}), "'mine', which is not known"),
         (lambda path: rewrite(path, clips=7), "damaged"),
         (lambda path: rewrite(path, settings={"signature": "afh", "magnitude_bins": 10**9}), "damaged"),
         (lambda path: rewrite(path, lambda stored: stored * 50), "larger than it can be"),

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 
 import gaitvideo
 from eval import InputError
-from gaitvideo.recognition.matching import match
+from eval.matching.vectors import unit
+from gaitvideo.recognition.matching import Scorer
 from gaitvideo.signatures.afh import flow_histogram
-from gaitvideo.signatures.body import unit
 from gaitvideo.signatures.signature import NoWalkError
 from gaitvideo.video.simulate import Crossing, Person, film
 from gaitvideo.walks.cycle import Rhythm, cycle_between_valleys, distance_curve
-from gaitvideo.walks.detect import people_in_grid
 from gaitvideo.walks.foreground import median_image
 from gaitvideo.walks.track import smooth
+from gaitvideo.walks.yolo import people_in_grid
 
 quick = settings(derandomize=True, max_examples=30, deadline=None, database=None)
 ANN, BO = Person.draw(1), Person.draw(2)
@@ -55,7 +55,9 @@ def test_the_gait_is_recognised_and_not_the_clothes_or_the_scenery(sign):
         [[sign(film([Crossing(Person.draw(one), look)], look)).vector for look in people] for one in people]
     )
     person, look = np.nonzero(people[:, None] != people)
-    named = match(vectors[people, people], people, vectors[person, look], "body").argmax(1)
+    named = Scorer.fit(vectors[people, people], people, people >= 0, gaitvideo.Settings())(
+        vectors[person, look]
+    ).argmax(1)
     assert (named == person).mean() >= 0.8
     assert (named == look).mean() <= 0.2
 
@@ -169,7 +171,8 @@ def test_bad_weights_are_named(tmp_path, clips):
 @pytest.mark.parametrize(
     "options",
     [
-        {"signature": "gei"},
+        {"signature": "hog"},
+        {"version": 3},
         {"detector": "yolo"},
         {"weights": "w"},
         {"magnitude_bins": 9},
