@@ -17,6 +17,13 @@ FEWEST_CELLS = 10
 NOISY_SHARE, NOISY_CELLS = 0.3, 300
 
 
+def averaging_matrix(cells: int, parts: int) -> np.ndarray:
+    """A (parts, cells) matrix that averages a row of cells into equal parts."""
+    edges = np.linspace(0, cells, parts + 1)
+    overlap = np.minimum(edges[1:, None], np.arange(cells) + 1) - np.maximum(edges[:-1, None], np.arange(cells))
+    return (overlap.clip(0) * parts / cells).astype(np.float32)
+
+
 class Contact(NamedTuple):
     """The box that the foot touched, without the sensor's noise, and the foot's centre counted from its corner."""
 

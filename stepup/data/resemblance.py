@@ -12,7 +12,7 @@ import numpy as np
 from eval.support.console import warn
 from eval.support.errors import InputError
 from stepup.data.dataset import Dataset
-from stepup.data.footstep import Footstep
+from stepup.data.footstep import Footstep, averaging_matrix
 from stepup.data.layout import PROBE, REFERENCE
 from stepup.data.metadata import some
 from stepup.data.raw import read_footsteps
@@ -42,13 +42,6 @@ class Look:
     force: float
 
 
-def _bins(cells: int, count: int) -> np.ndarray:
-    """A (count, cells) matrix that averages cells into equal parts."""
-    edges = np.linspace(0, cells, count + 1)
-    overlap = np.minimum(edges[1:, None], np.arange(cells) + 1) - np.maximum(edges[:-1, None], np.arange(cells))
-    return overlap.clip(0) * count / cells
-
-
 def _look(raw: np.ndarray, right: bool) -> Look | None:
     try:
         footstep = Footstep(raw, right)
@@ -57,7 +50,7 @@ def _look(raw: np.ndarray, right: bool) -> Look | None:
     if footstep.contact is None:
         return None
     pressure = footstep.contact.pressure[..., :: -1 if right else 1]
-    time, length, width = map(_bins, pressure.shape, SKETCH)
+    time, length, width = map(averaging_matrix, pressure.shape, SKETCH)
     sketch = length @ np.tensordot(time, pressure, 1) @ width.T
     typical = np.vdot(footstep.peak, footstep.peak) / footstep.peak.sum()
     stuck = (raw >= STUCK_LEVEL * typical + np.median(raw[::10])).mean(0) >= STUCK_SHARE

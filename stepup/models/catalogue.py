@@ -19,7 +19,7 @@ from stepup.models.recipe import Recipe
 from stepup.models.views import View
 
 # Each is the `RECIPE` of the module with its name.
-BUILT_IN = ("reference", "compact", "temporal", "profile")
+BUILT_IN = ("reference", "compact", "temporal", "profile", "starter", "inception")
 
 RecipeLike = PathLike | Recipe
 
@@ -77,9 +77,11 @@ def _from_toml(path: Path) -> Recipe:
     known = ["base", "sample_size", *(field.name for field in fields(Recipe) if field.name not in ("model", "feet"))]
     if unknown := [name for name in settings if name not in known]:
         raise InputError(f"has the unknown setting '{unknown[0]}'", f"Choose among {', '.join(known)}")
-    if (start := settings.pop("base", None)) not in BUILT_IN:
-        remedy = f'Add a line such as base = "compact", with one of {", ".join(BUILT_IN)}'
+    if (start := str(settings.pop("base", None))) not in BUILT_IN and not start.lower().endswith(".py"):
+        remedy = f'Add a line such as base = "compact", with one of {", ".join(BUILT_IN)} or a .py file'
         raise InputError("does not name the built-in recipe that it starts from", remedy)
-    base = find_recipe(start)
+    base = find_recipe(start if start in BUILT_IN else path.parent / start)
+    if isinstance(names := settings.get("augment"), list) and "own" in names:
+        settings["augment"] = [name for name in names if name != "own"] + list(filter(callable, base.augment))
     view = View(settings.pop("view", base.view.kind), settings.pop("sample_size", base.view.size))
     return base.replace(**{"name": path.stem, "view": view} | settings)

@@ -11,6 +11,8 @@ from stepup.models.views import View
 
 
 class CompactNet(FootModel):
+    searched = (("channels", (16, 24, 32, 48)), ("features", (128, 256, 512)))
+
     def __init__(self, size: tuple[int, ...], channels: int = 32, features: int = 256) -> None:
         super().__init__(size)
         time, length, width = size

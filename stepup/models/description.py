@@ -23,9 +23,9 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | float | str) else own_name(value)
 
 
-def _holds_own_code(value: Any) -> bool:
+def holds_own_code(value: Any) -> bool:
     if isinstance(value, tuple | list | dict):
-        return any(map(_holds_own_code, value.values() if isinstance(value, dict) else value))
+        return any(map(holds_own_code, value.values() if isinstance(value, dict) else value))
     return is_own_name(value)
 
 
@@ -38,7 +38,7 @@ def describe_recipe(recipe: Recipe) -> Description:
 
 
 def has_own_code(recipe: Recipe) -> bool:
-    return _holds_own_code(describe_recipe(recipe))
+    return holds_own_code(describe_recipe(recipe))
 
 
 def changed_settings(saved: Description, now: Description) -> list[str]:
@@ -55,12 +55,12 @@ def restore_recipe(described: Description, own: RecipeLike | None, path: PathLik
     settings, view = dict(described["recipe"]), described["preprocessing"]
     name, model = settings["name"], settings.pop("model")
     if own is None:
-        if _holds_own_code(described if to_train else (model, view, settings.get("model_options"))):
+        if holds_own_code(described if to_train else (model, view, settings.get("model_options"))):
             raise InputError(f"was trained with your own recipe '{name}'", "Name its file with --recipe", path)
         return Recipe(model=find_recipe(model).model, view=View(**view), **settings)
     given = find_recipe(own)
     if given.name != name:
         raise InputError(f"was trained with the recipe '{name}', not '{given.name}'", "Use that one", path)
     kind = given.view.kind if is_own_name(view["kind"]) else view["kind"]
-    plain = {setting: value for setting, value in settings.items() if not _holds_own_code(value)}
+    plain = {setting: value for setting, value in settings.items() if not holds_own_code(value)}
     return given.replace(**plain, view=View(kind, view["size"]))

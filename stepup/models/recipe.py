@@ -29,6 +29,8 @@ class StrideModel(nn.Module):
     # Set where one stride's activations take tens of MB. A CPU then takes a stride at a time, which keeps it in its
     # cache, and embeds in bfloat16. Such a model must have no statistics over the batch, and no dropout.
     large_activations: ClassVar[bool] = False
+    # The keyword arguments that `tune` varies, each with the values to try.
+    searched: ClassVar[tuple[tuple[str, tuple[Any, ...]], ...]] = ()
 
     def __init__(self, size: tuple[int, ...]) -> None:
         super().__init__()
@@ -91,6 +93,8 @@ RULES: dict[str, tuple[Callable[[Any], object], str]] = {
     "strides_per_person": (lambda each: each is None or _is_whole(each, 1), "a whole number from 1, or none"),
     "augment": (lambda changes: all(map(_is_name_or_callable, changes)), "names or functions"),
     "optimiser": (_is_name_or_callable, "a name, a class or a function"),
+    "matched_share": (lambda share: share == 0 or _is_number(share, 1), "a number from 0 to 1"),
+    "mix_feet": (lambda mix: isinstance(mix, bool), "true or false"),
     "best_by": (lambda measure: measure in BEST_BY, " or ".join(BEST_BY)),
     **{
         f"{part}_options": (lambda options: isinstance(options, dict), "a table of options")
@@ -128,6 +132,10 @@ class Recipe:
     model_options: dict[str, Any] = field(default_factory=dict, hash=False)
     # The validation EER that picks `best.pt`: of claims as in the competition, or of all pairs of strides.
     best_by: str = "claims"
+    # With `strides_per_person`: the share of batches in which everyone has the same footwear and speed.
+    matched_share: float = 0.0
+    # Draw each stride's right foot from anywhere in its trial.
+    mix_feet: bool = False
     # Per sample. `train` and `run` set it from the data set.
     feet: int = 2
 

@@ -8,10 +8,6 @@ from eval.support.errors import InputError
 from stepup.models.recipe import FootModel, Recipe
 from stepup.models.views import View
 
-# Channels out, kernel, stride.
-BLOCKS = ((32, 5, 2), (64, 3, 1), (128, 3, 1), (256, 3, 2))
-SMALLEST_SIDE = 17
-
 
 def _instance_norm(volumes: Tensor) -> Tensor:
     # For one volume batch norm is the same sum, and it alone has a fast channels-last kernel on a CPU.
@@ -22,16 +18,24 @@ def _instance_norm(volumes: Tensor) -> Tensor:
 
 class ReferenceNet(FootModel):
     large_activations = True
+    # Channels out, kernel, stride.
+    blocks: tuple[tuple[int, int, int], ...] = ((32, 5, 2), (64, 3, 1), (128, 3, 1), (256, 3, 2))
+    # The last block's volumes are max-pooled to a cube with this side.
+    pooled_side = 1
+    # A smaller input leaves nothing after the last block.
+    smallest_side = 17
 
     def __init__(self, size: tuple[int, ...], feet: int = 2) -> None:
         super().__init__(size)
-        if min(size) < SMALLEST_SIDE or max(size) < SMALLEST_SIDE + 4:
-            cause = f"a sample size of {size} is too small for the reference network"
-            raise InputError(cause, f"Use {SMALLEST_SIDE} or more on every side, and {SMALLEST_SIDE + 4} on one")
+        if min(size) < self.smallest_side or max(size) < self.smallest_side + 4:
+            cause = f"a sample size of {size} is too small for this network"
+            raise InputError(
+                cause, f"Use {self.smallest_side} or more on every side, and {self.smallest_side + 4} on one"
+            )
         self.convolutions = nn.ModuleList()
-        self.strides = [steps for _, _, step in BLOCKS for steps in ((1, step, step), (step, 1, 1))]
+        self.strides = [steps for _, _, step in self.blocks for steps in ((1, step, step), (step, 1, 1))]
         before = 1
-        for after, k, stride in BLOCKS:
+        for after, k, stride in self.blocks:
             middle = k**3 * before * after // (k**2 * before + k * after)
             self.convolutions.append(nn.Conv3d(before, middle, (1, k, k), (1, stride, stride)))
             self.convolutions.append(nn.Conv3d(middle, after, (k, 1, 1), (stride, 1, 1)))
@@ -39,7 +43,7 @@ class ReferenceNet(FootModel):
         for convolution in self.convolutions:
             # The norm that follows takes a bias off again, so its true gradient is zero.
             convolution.get_parameter("bias").requires_grad_(False)
-        self.head = nn.Linear(feet * before, 512)
+        self.head = nn.Linear(feet * before * self.pooled_side**3, 512)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def _kernels(self, device: str) -> list[Tensor]:
@@ -58,6 +62,8 @@ class ReferenceNet(FootModel):
         volumes = footsteps.unsqueeze(-1).permute(0, 4, 1, 2, 3).to(kernels[0].dtype)
         for kernel, stride in zip(kernels, self.strides, strict=True):
             volumes = _instance_norm(functional.conv3d(volumes, kernel, stride=stride)).relu_()
+        if self.pooled_side > 1:
+            return functional.adaptive_max_pool3d(volumes, self.pooled_side).flatten(1)
         return volumes.flatten(2).max(2).values
 
     def foot(self, footsteps: Tensor) -> Tensor:

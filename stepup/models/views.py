@@ -8,7 +8,7 @@ import numpy as np
 
 from eval.support.errors import InputError
 from eval.support.files import fingerprint
-from stepup.data.footstep import Footstep
+from stepup.data.footstep import Footstep, averaging_matrix
 from stepup.data.layout import FOOTSTEP_SHAPE
 from stepup.models.own_code import own_name
 
@@ -16,6 +16,8 @@ from stepup.models.own_code import own_name
 VERSION = 2
 # The highest pressure that the relative view keeps, as a multiple of the mean over all cells and frames.
 BRIGHTEST = 200
+# The log view keeps pressures up to about 3,000 kPa, which is twice what the floor reads.
+HIGHEST_LOG = 8
 SMALLEST_SIDE, LARGEST_SIDE = 4, 256
 
 
@@ -68,15 +70,26 @@ def _relative(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
     return np.sqrt(np.minimum(small / (BRIGHTEST * small.mean() or 1), 1)) * 255 + 0.5
 
 
-KINDS = {"minmax": (_min_max, np.float16), "relative": (_relative, np.uint8)}
+def _log(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
+    """log(1 + kPa) in 256 levels. Nothing is centred or rescaled, so force, size and repeated frames all remain."""
+    pressure = np.maximum(footstep.raw, 0).astype(np.float32)
+    if footstep.is_blank:
+        return np.zeros(size, np.float32)
+    if size != pressure.shape:
+        time, length, width = map(averaging_matrix, pressure.shape, size)
+        pressure = length @ np.tensordot(time, pressure, 1) @ width.T
+    return np.minimum(np.log1p(pressure) / HIGHEST_LOG, 1) * 255 + 0.5
+
+
+KINDS = {"log": (_log, np.uint8), "minmax": (_min_max, np.float16), "relative": (_relative, np.uint8)}
 
 
 @dataclass(frozen=True)
 class View:
     """What a model sees of each foot.
 
-    `kind` is "minmax" or "relative", and `size` is (time, length, width). Or `kind` is a function of your own. It gets
-    a footstep in kPa as float32 of shape (101, 75, 40), with a right foot mirrored, and returns an array of any `size`.
+    `kind` is "minmax", "relative" or "log", and `size` is (time, length, width). Or `kind` is a function of your own.
+    It gets a footstep in kPa as float32 of shape (101, 75, 40), a right foot mirrored, and returns any `size`.
     """
 
     kind: str | Callable[[np.ndarray], np.ndarray]
@@ -91,7 +104,7 @@ class View:
         if callable(self.kind):
             return
         if not isinstance(self.kind, str) or self.kind not in KINDS:
-            raise InputError(f"there is no view '{self.kind}'", f"Choose {' or '.join(KINDS)}, or give a function")
+            raise InputError(f"there is no view '{self.kind}'", f"Choose {', '.join(KINDS)}, or give a function")
         if len(size) != 3 or not all(isinstance(side, int) and SMALLEST_SIDE <= side <= LARGEST_SIDE for side in size):
             remedy = f"Give three numbers from {SMALLEST_SIDE} to {LARGEST_SIDE}, like 64,64,32"
             raise InputError(f"{size} is not a sample size", remedy)
@@ -116,7 +129,7 @@ class View:
         if callable(self.kind):
             return self._own(self.kind, footstep)
         volume = KINDS[self.kind][0](footstep, self.size).astype(self.dtype)
-        # Both views treat the two sides alike, so the small result can be mirrored in place of the recording.
+        # These views treat the two sides alike, so the small result can be mirrored in place of the recording.
         return volume[..., ::-1] if footstep.right else volume
 
     def _own(self, function: Callable[[np.ndarray], np.ndarray], footstep: Footstep) -> np.ndarray:

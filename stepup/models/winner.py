@@ -1,10 +1,10 @@
-"""Checkpoints of the 2026 winner's scripts, read as checkpoints of the `reference` recipe."""
+"""Checkpoints of the 2026 winner's scripts and of the organisers' notebook, read as `reference` and `starter`."""
 
 import re
 from typing import Any
 
+from stepup.models import reference, starter
 from stepup.models.description import describe_recipe
-from stepup.models.reference import RECIPE
 from stepup.models.views import View
 
 # Their files do not say who was trained on. This is their published split.
@@ -43,10 +43,11 @@ def from_winner(content: dict[str, Any]) -> dict[str, Any] | None:
             weights[f"convolutions.{2 * int(found[1]) - 2 + (found[2] == 'temporal')}.{found[3]}"] = tensor
         elif found := re.search(r"fusionlayer\.(weight|bias)$", name):
             weights[f"head.{found[1]}"] = tensor
+    recipe = (reference if "convolutions.6.weight" in weights else starter).RECIPE
     arguments = content.get("args") or {}
-    size = getattr(arguments, "state", arguments).get("sample_size") or RECIPE.view.size
+    size = getattr(arguments, "state", arguments).get("sample_size") or recipe.view.size
     size = tuple(map(int, re.findall(r"\d+", size) if isinstance(size, str) else size))
-    return describe_recipe(RECIPE.replace(view=View("minmax", size))) | {
+    return describe_recipe(recipe.replace(view=View("minmax", size))) | {
         "weights": weights,
         "training_people": list(TRAINING_PEOPLE),
         "validation_people": list(VALIDATION_PEOPLE),

@@ -26,12 +26,33 @@ def steps_per_epoch(strides: int, batch_size: int) -> int:
     return max(1, math.ceil((strides - batch_size // 8) / batch_size))
 
 
+class ByPerson:
+    """Draws batches with several strides of each of a few people, from some `rows` of the strides."""
+
+    def __init__(self, strides: Strides, rows: np.ndarray) -> None:
+        self.order = rows[np.lexsort((strides.footwear[rows], strides.identity[rows]))]
+        _, self.first, self.sizes = np.unique(strides.identity[self.order], return_index=True, return_counts=True)
+
+    def draw(self, size: int, each: int, rng: np.random.Generator) -> np.ndarray:
+        people = rng.permutation(len(self.first))[: max(2, size // each), None]
+        each = math.ceil(size / len(people))
+        # One stride from each equal slice of a person's strides, which are sorted by footwear.
+        places = (np.arange(each) + rng.random((len(people), each))) / each
+        return self.order[self.first[people] + (places * self.sizes[people]).astype(int)].T.ravel()[:size]
+
+
 class Sampler:
     def __init__(self, strides: Strides, recipe: Recipe, seed: int) -> None:
         self.count, self.recipe, self.seed = len(strides), recipe, seed
         self.steps_per_epoch = steps_per_epoch(len(strides), recipe.batch_size)
-        self.order = np.lexsort((strides.footwear, strides.identity))
-        _, self.first, self.sizes = np.unique(strides.identity[self.order], return_index=True, return_counts=True)
+        self.everyone, self.matched = ByPerson(strides, np.arange(len(strides))), []
+        if recipe.matched_share:
+            conditions = np.char.add(np.char.add(strides.footwear, "/"), strides.speed)
+            groups = (ByPerson(strides, np.flatnonzero(conditions == one)) for one in np.unique(conditions))
+            self.matched = [group for group in groups if len(group.first) > 1]
+        # A trial's strides come from one source, and follow one another.
+        self.trial = strides.locate(strides.feet[:, 0])[0]
+        self.mixes_feet = recipe.mix_feet and strides.feet_per_sample == 2
 
     def rows(self, step: int) -> np.ndarray:
         size, each = self.recipe.batch_size, self.recipe.strides_per_person
@@ -39,11 +60,16 @@ class Sampler:
             epoch, batch = divmod(step, self.steps_per_epoch)
             return _shuffled(self.count, self.seed, epoch)[batch * size : (batch + 1) * size]
         rng = np.random.default_rng([self.seed, step])
-        people = rng.permutation(len(self.first))[: max(2, size // each), None]
-        each = math.ceil(size / len(people))
-        # One stride from each equal slice of a person's strides, which are sorted by footwear.
-        places = (np.arange(each) + rng.random((len(people), each))) / each
-        return self.order[self.first[people] + (places * self.sizes[people]).astype(int)].T.ravel()[:size]
+        if self.matched and rng.random() < self.recipe.matched_share:
+            return self.matched[rng.integers(len(self.matched))].draw(size, each, rng)
+        return self.everyone.draw(size, each, rng)
+
+    def rows_of_feet(self, rows: np.ndarray, step: int) -> np.ndarray:
+        """For each of the batch's `rows`, the stride that each foot comes from. One column serves for all feet."""
+        if not self.mixes_feet:
+            return rows[:, None]
+        first, end = self.trial.searchsorted(self.trial[rows]), self.trial.searchsorted(self.trial[rows], "right")
+        return np.column_stack([rows, np.random.default_rng([self.seed, step, 1]).integers(first, end)])
 
 
 class Loader:
@@ -73,7 +99,9 @@ class Loader:
         self.resident = resident
 
     def __call__(self, rows: np.ndarray) -> Tensor:
+        """`rows` names a stride for each sample, or has a column that names one for each foot."""
+        chosen = self.places[rows.reshape(len(rows), -1), np.arange(self.prepared.strides.feet_per_sample)]
         if self.resident is None:
-            return to_device(self.prepared.take(self.prepared.strides.feet[rows]), self.hardware.device)
-        places = to_device(self.places[rows].ravel(), self.hardware.device)
-        return self.resident.index_select(0, places).unflatten(0, (len(rows), -1))
+            return to_device(self.prepared.take(self.footsteps[chosen]), self.hardware.device)
+        places = to_device(chosen.ravel(), self.hardware.device)
+        return self.resident.index_select(0, places).unflatten(0, chosen.shape)

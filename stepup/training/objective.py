@@ -31,13 +31,30 @@ def circle_without_waiting(embeddings: Tensor, labels: Tensor, gamma: float) -> 
     return anchors.sum() / (anchors > 0).sum().clamp(min=1)
 
 
+class SoftmaxWithSupCon(nn.Module):
+    """The cross-entropy of a linear classifier, plus a share of the supervised contrastive loss."""
+
+    def __init__(self, num_classes: int, embedding_size: int, share: float = 0.2, temperature: float = 0.07) -> None:
+        from pytorch_metric_learning.losses import SupConLoss
+
+        super().__init__()
+        self.classifier = nn.Linear(embedding_size, num_classes)
+        self.share, self.contrastive = share, SupConLoss(temperature)
+
+    def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        named = nn.functional.cross_entropy(self.classifier(embeddings), labels)
+        return named + self.share * self.contrastive(embeddings, labels)
+
+
 def is_own_circle(recipe: Recipe) -> bool:
     return recipe.loss == "circle" and not recipe.loss_options
 
 
-def _library_loss(recipe: Recipe) -> Any:
+def _named_loss(recipe: Recipe) -> Any:
     from pytorch_metric_learning import losses  # It takes over a second to import.
 
+    if recipe.loss == "softmax+supcon":
+        return SoftmaxWithSupCon
     circle = "CircleLoss", {"m": MARGIN, "gamma": recipe.circle_gamma}
     name, options = (SHORT_NAMES | {"circle": circle}).get(recipe.loss, (recipe.loss, {}))
     classes = {
@@ -45,14 +62,14 @@ def _library_loss(recipe: Recipe) -> Any:
     }
     if found := classes.get(name.lower().removesuffix("loss")):
         return partial(found, **options)
-    remedy = "Choose circle, triplet, supcon, or a loss of pytorch-metric-learning such as ArcFaceLoss"
+    remedy = "Choose circle, triplet, supcon, softmax+supcon, or a loss of pytorch-metric-learning such as ArcFaceLoss"
     raise InputError(f"there is no loss '{recipe.loss}'", remedy)
 
 
 def _make_loss(recipe: Recipe, classes: int, features: int) -> Loss:
     if is_own_circle(recipe):
         return partial(circle_without_waiting, gamma=recipe.circle_gamma)
-    loss = _library_loss(recipe) if isinstance(recipe.loss, str) else recipe.loss
+    loss = _named_loss(recipe) if isinstance(recipe.loss, str) else recipe.loss
     if isinstance(maker := getattr(loss, "func", loss), type):
         # A class may pass these sizes on to its parent without naming them itself.
         constructors = [vars(parent)["__init__"] for parent in maker.__mro__ if "__init__" in vars(parent)]

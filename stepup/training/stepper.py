@@ -54,7 +54,7 @@ class Stepper:
             if self.hardware.is_gpu:
                 torch.cuda.manual_seed(seed)
             self.learner.set_rate(lr)
-            strides = self.loader(rows[self.hardware.share(len(rows))])
+            strides = self.loader(self.sampler.rows_of_feet(rows, step)[self.hardware.share(len(rows))])
             loss = self.compute(strides, to_device(self.labels[:, rows], device))
         if not self.has_stepped:
             # The data gets the memory that a step leaves free.

@@ -9,6 +9,8 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 import stepup
+from stepup.data.footstep import Footstep
+from stepup.data.raw import read_strides
 from stepup.hardware import Hardware
 from stepup.models.catalogue import find_recipe
 from stepup.models.recipe import to_embedding
@@ -119,3 +121,40 @@ def test_a_shuffled_epoch_takes_each_stride_once(data):
     sampler = Sampler(strides, replace(SMALL_REFERENCE, batch_size=40), seed=0)
     epochs = [np.concatenate([sampler.rows(3 * epoch + step) for step in range(3)]) for epoch in (0, 1)]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(100)) and not np.array_equal(*epochs)
+
+
+def test_the_starter_has_the_organisers_shape():
+    model = find_recipe("starter").build()
+    assert [layer.out_channels for layer in model.convolutions[1::2]] == [16, 32, 64]
+    assert model.head.weight.shape == (512, 1024)
+
+
+def test_inception_has_the_published_shape_and_learns_at_a_small_size(data, tmp_path):
+    model = find_recipe("inception").build()
+    first, *others = (module for group in model.groups for module in group)
+    assert first.bottleneck.weight.shape[:2] == (32, 6000) and len(others) == 5
+    assert [branch.kernel_size[1] for branch in first.branches] == [41, 20, 10]
+    assert find_recipe("inception").sample_output(model).shape == (1, 1, 128)
+    history = stepup.train(data, tmp_path, "inception", sample_size=(12, 15, 8), epochs=4).history
+    assert history[-1]["loss"] < 0.7 * history[0]["loss"]
+
+
+def test_the_log_view_keeps_force_and_every_cell(data):
+    left, right = next(read_strides(stepup.load_dataset(data).training))[1]
+    view = find_recipe("inception").view
+    assert np.abs(view(Footstep(right, True)) / 255 * 8 - np.log1p(right[..., ::-1].astype(float))).max() < 0.016
+    small = stepup.View("log", (12, 15, 8))
+    assert small(Footstep(2 * left, False)).max() - small(Footstep(left, False)).max() == pytest.approx(22, abs=1.5)
+
+
+def test_half_of_inceptions_batches_share_a_condition_and_feet_mix_within_a_trial(data):
+    strides = stepup.load_dataset(data).training
+    sampler, matched, mixed = Sampler(strides, find_recipe("inception"), seed=0), [], []
+    for step in range(100):
+        lefts, rights = sampler.rows_of_feet(sampler.rows(step), step).T
+        for column in (strides.person, strides.footwear, strides.speed):
+            assert np.array_equal(column[lefts], column[rights])
+        assert np.unique(strides.person[lefts], return_counts=True)[1].tolist() == [8] * 4
+        matched.append(len(set(zip(strides.footwear[lefts], strides.speed[lefts], strict=True))) == 1)
+        mixed.append(np.mean(lefts != rights))
+    assert 0.35 < np.mean(matched) < 0.65 and np.mean(mixed) > 0.3
