@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from stepup.experiment.make import make_submissions as make_submissions
     from stepup.experiment.run import run as run
     from stepup.experiment.system import load_system as load_system
+    from stepup.experiment.tuning.tune import tune as tune
     from stepup.models.catalogue import find_recipe as find_recipe
     from stepup.models.checkpoint import load_checkpoint as load_checkpoint
     from stepup.models.recipe import FootModel as FootModel
@@ -53,6 +54,7 @@ _HOMES = {
     "simulate": "data.simulate",
     "simulate_recordings": "recordings.simulate",
     "strides_of": "recordings.trial",
+    "tune": "experiment.tuning.tune",
     "train": "training.train",
 }
 __all__ = list(_HOMES)

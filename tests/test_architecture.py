@@ -50,7 +50,7 @@ def test_folders_import_only_earlier_ones(package):
     order = FOLDER_ORDER[package]
     for place, folder in enumerate(order):
         later = tuple(f"{package}.{name}" for name in order[place + 1 :])
-        paths = list((ROOT / package / folder).glob("*.py"))
+        paths = list((ROOT / package / folder).rglob("*.py"))
         assert paths and not [(path.name, name) for path in paths for name in imports(path) if name.startswith(later)]
 
 

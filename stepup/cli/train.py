@@ -13,7 +13,7 @@ def train(
     dataset_root: DatasetRoot,
     output_dir: OutputDir,
     recipe: Annotated[
-        str | None, Option(help="reference (default), compact, temporal, or a .toml or .py file.")
+        str | None, Option(help="reference (default), compact, temporal, starter, inception, or a .toml or .py file.")
     ] = None,
     loss: Annotated[
         str | None, Option(help="circle (default), triplet, supcon, or a class such as ArcFaceLoss.")

@@ -1,5 +1,6 @@
 """Held-out people, enrolled in galleries like the competition's, so that adapting to a gallery is rehearsed too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -85,11 +86,13 @@ class Rehearsal:
         sides = self.trials.strides.side[own.first_references]
         return Gallery(places, own, claims_among(enrolments, sides), sides)
 
-    def scores(self, backend: Backend, held_out: np.ndarray) -> dict[Scoring, np.ndarray]:
-        """By each of `SCORINGS`, from the transformed embeddings of the trials' strides."""
-        found = {scoring: np.empty(self.length, np.float32) for scoring in SCORINGS}
+    def scores(
+        self, backend: Backend, held_out: np.ndarray, scorings: Sequence[Scoring] = SCORINGS
+    ) -> dict[Scoring, np.ndarray]:
+        """By each way of scoring, from the transformed embeddings of the trials' strides."""
+        found = {scoring: np.empty(self.length, np.float32) for scoring in scorings}
         for gallery, among in zip(self.galleries, self.among_places, strict=True):
             adapted = backend.adapt(held_out, gallery.claims.enrolments, self.enrolments)
-            for scoring, scores in adapted.scores(held_out, held_out, gallery.all_claims, SCORINGS).items():
+            for scoring, scores in adapted.scores(held_out, held_out, gallery.all_claims, scorings).items():
                 found[scoring][gallery.places], found[scoring][among] = np.split(scores, [len(gallery.places)])
         return found

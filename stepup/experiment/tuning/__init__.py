@@ -1,0 +1,1 @@
+"""Searching for better settings of a recipe."""
