@@ -229,7 +229,7 @@ def write_archive(path: Path, recordings: Iterable[tuple[int, np.ndarray]]) -> N
 
 def write_stacked(path: Path, footsteps: Iterable[np.ndarray], header: Header) -> None:
     """Write footsteps as they come into one `arr_0`, as the public release has them. `header` describes the stack."""
-    description = {"descr": header.dtype.str, "fortran_order": False, "shape": header.shape}
+    description = {"descr": header.dtype.str, "fortran_order": False, "shape": tuple(map(int, header.shape))}
     with (
         atomic_write(path) as stream,
         zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,

@@ -8,7 +8,7 @@ from eval.support.errors import InputError
 from stepup.recordings.frames import SPLIT, Frames
 from stepup.recordings.mat import Mat
 
-# About 700 footsteps on 5 mm cells at 100 Hz. It keeps a recording's memory under 1 GB.
+# About 1,000 footsteps on 5 mm cells at 100 Hz. It keeps a recording's memory under 1 GB.
 MAX_READINGS = 16_000_000
 # Noise is measured in cubes of this many frames, rows and columns, of which a sample is enough.
 CUBE = 4
