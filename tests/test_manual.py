@@ -15,17 +15,18 @@ from stepup.experiment import demo, rounds
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 QUICK_REFERENCE = ["--max-steps", "1", "--sample-size", "24,20,20", "--batch-size", "8"]
+QUICK_SEARCH = ["--trials", "2", "--steps", "3"]
 
 
 def blocks(page):
-    return re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    return re.findall(r"```(sh|python|toml)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def run_line(line, monkeypatch):
     words = shlex.split(line, comments=True)
     if words[:1] == ["stepup"]:
         slow = words[1] == "train" and "--recipe" not in words
-        monkeypatch.setattr(sys, "argv", words + QUICK_REFERENCE * slow)
+        monkeypatch.setattr(sys, "argv", words + QUICK_REFERENCE * slow + QUICK_SEARCH * (words[1] == "tune"))
         with pytest.raises(SystemExit) as stopped:
             main()
         assert stopped.value.code == 0, line
@@ -39,18 +40,18 @@ def quick(tmp_path, monkeypatch):
     monkeypatch.setattr("stepup.experiment.run.default_workers", lambda *_: 1)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/footsteps.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/footsteps.md", "docs/own-parts.md"])
 def test_footstep_examples_run(page, quick, monkeypatch):
     stepup.simulate("data", 8, test_people=3, footsteps=3)
     for language, code in blocks(page):
         if language == "sh":
             for line in code.splitlines():
                 run_line(line, monkeypatch)
-        elif code.startswith("# mine.py"):
-            Path("mine.py").write_text(code)
+        elif named := re.match(r"# (\w+\.(py|toml))\n", code):
+            Path(named[1]).write_text(code)
         else:
             exec(code, {})
-    assert Path("best/submission.zip").exists()
+    assert list(Path().glob("*/submission.zip"))
 
 
 @pytest.mark.parametrize(
