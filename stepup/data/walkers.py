@@ -1,7 +1,8 @@
 """Simulated people, shoes and footsteps.
 
 A foot is twelve soft pads, each loaded for its own part of the stance. A person sets where the pads lie, how much
-they carry and when. A shoe shifts and softens them, changes their loads more than a person does, and adds its tread.
+they carry and when. A shoe shifts and softens them, changes their loads more than a person does, and passes them
+to the floor only where its sole touches.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stepup.data.layout import FOOTSTEP_SHAPE
+from stepup.data.soles import Sole, new_sole
 
 # Along (toe 0, heel 1), across (in lengths, inner side positive), radius, load, time of the peak, duration.
 PADS = np.array(
@@ -33,7 +35,22 @@ BY_SHOE = np.array([0.014, 0.012, 0.12, 0.33, 0.015, 0.07])
 BY_STEP = np.array([0.004, 0.004, 0.05, 0.20, 0.020, 0.08])
 # Frames in a stance, depth of the dip between the two peaks of force, and the tilt towards push-off.
 GAITS = {"W1": (68, 0.28, 0.0), "W2": (80, 0.18, -0.15), "W3": (88, 0.14, 0.0), "W4": (56, 0.42, -0.04)}
-GAIN_NOISE = 0.22
+# Standard deviations of log force and log length. With the other sources of change, they give the spreads of real
+# barefoot StepUP steps: 0.30 between people and 0.23 within one for force, and 0.08 and 0.03 for length.
+FORCE_BY_PERSON, FORCE_BY_STEP = 0.30, 0.22
+LENGTH_BY_PERSON, LENGTH_BY_STEP = 0.08, 0.025
+# The typical sum of kPa at the peak, which is 675 N, and the typical length in cells.
+TYPICAL_FORCE = 27_000
+TYPICAL_LENGTH = 50
+# People are drawn within this many standard deviations, so that the longest shoe fits in the frame.
+MOST_DEVIATIONS = 2.5
+# Sensors differ in gain, and a foot lands on other sensors each time.
+SENSOR_GAIN_NOISE = 0.2
+# A pad fades to nothing at this share of its peak. A sole spreads the load further than skin does.
+SKIN_CUT_OFF, SOLE_CUT_OFF = 0.04, 0.005
+SENSOR_CEILING_KPA = 1500
+# No bare pad reaches further from the midline, in lengths, so cells beyond need not be computed.
+WIDEST_REACH = 0.3
 SENSOR_FLOOR_KPA = 10
 
 
@@ -42,8 +59,7 @@ class Shoe:
     pads: np.ndarray
     growth: float
     softness: float
-    # One row a wave of the tread: its frequencies along and across, its phase and its depth.
-    tread: np.ndarray
+    sole: Sole | None
 
 
 @dataclass(frozen=True)
@@ -57,7 +73,7 @@ class Walker:
     force_shape: np.ndarray
 
 
-BAREFOOT = Shoe(np.zeros_like(PADS), 1.0, 0.0, np.zeros((0, 4)))
+BAREFOOT = Shoe(np.zeros_like(PADS), 1.0, 0.02, None)
 
 
 def _moves(rng: np.random.Generator, spread: np.ndarray) -> np.ndarray:
@@ -65,17 +81,16 @@ def _moves(rng: np.random.Generator, spread: np.ndarray) -> np.ndarray:
 
 
 def new_shoe(rng: np.random.Generator) -> Shoe:
-    waves = 6
-    tread = np.column_stack([rng.normal(0, 30, (waves, 2)), rng.uniform(0, 7, waves), rng.uniform(0.1, 0.5, waves)])
-    return Shoe(_moves(rng, BY_SHOE), rng.uniform(1.03, 1.11), rng.uniform(0.02, 0.04), tread)
+    return Shoe(_moves(rng, BY_SHOE), rng.uniform(1.10, 1.18), rng.uniform(0.055, 0.09), new_sole(rng))
 
 
 def new_walker(rng: np.random.Generator) -> Walker:
     both = _moves(rng, BY_PERSON)
+    size, weight = rng.normal(size=2).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
     return Walker(
-        length=rng.uniform(46, 58),
+        length=TYPICAL_LENGTH * np.exp(LENGTH_BY_PERSON * size),
         width=rng.normal(1, 0.05),
-        force=27_000 * rng.lognormal(0, 0.18),
+        force=TYPICAL_FORCE * np.exp(FORCE_BY_PERSON * weight),
         pads=np.stack([both + _moves(rng, BY_PERSON / 2) for _ in range(2)]),
         by_speed={speed: _moves(rng, BY_PERSON / 3) for speed in GAITS},
         force_shape=rng.normal(0, 0.025, 6),
@@ -86,7 +101,7 @@ def _force(walker: Walker, speed: str, time: np.ndarray, rng: np.random.Generato
     _, dip, tilt = GAITS[speed]
     humps = np.sin(np.pi * time) + (dip + 0.1) * np.sin(3 * np.pi * time)
     ripples = np.cos(np.pi * np.outer(time, np.arange(1, 7))) @ (walker.force_shape + rng.normal(0, 0.02, 6))
-    return walker.force * rng.lognormal(0, GAIN_NOISE) * humps * np.exp(ripples + tilt * (time - 0.5))
+    return walker.force * rng.lognormal(0, FORCE_BY_STEP) * humps * np.exp(ripples + tilt * (time - 0.5))
 
 
 def footstep(walker: Walker, shoe: Shoe, speed: str, right: bool, rng: np.random.Generator) -> np.ndarray:
@@ -97,21 +112,28 @@ def footstep(walker: Walker, shoe: Shoe, speed: str, right: bool, rng: np.random
     radius, load, duration = (PADS[:, column] * np.exp(moves[column]) for column in (2, 3, 5))
 
     y, x = np.indices((rows, columns)).reshape(2, -1) - rng.normal([rows / 2, columns / 2], 0.7)[:, None]
-    turn, length = rng.normal(0, 0.035), walker.length * shoe.growth
+    turn, length = rng.normal(0, 0.035), walker.length * shoe.growth * rng.lognormal(0, LENGTH_BY_STEP)
     u = (y * np.cos(turn) + x * np.sin(turn)) / length + 0.5
     v = (x * np.cos(turn) - y * np.sin(turn)) / length / walker.width
+    contact = 1.0 * (np.abs(v) < WIDEST_REACH) if shoe.sole is None else shoe.sole.contact(u, v)
+    cells = np.flatnonzero(contact)
+    u, v, contact = u[cells], v[cells], contact[cells]
     spread = np.hypot(0.75 * radius, shoe.softness)[:, None]
     distance = ((u - along[:, None]) / (1.2 * spread)) ** 2 + ((v - across[:, None]) / spread) ** 2
-    tread = shoe.tread[:, 3] @ np.sin(shoe.tread[:, :2] @ np.stack([u, v]) + shoe.tread[:, 2:3])
-    # Sensors differ in gain, and a foot lands on other sensors each time.
-    pads = np.maximum(np.exp(-distance / 2) - 0.04, 0) * np.exp(tread + rng.normal(0, 0.15, len(u)))
-    pads /= pads.sum(1, keepdims=True)
+    pads = np.maximum(np.exp(-distance / 2) - (SKIN_CUT_OFF if shoe.sole is None else SOLE_CUT_OFF), 0)
+    pads *= contact * rng.lognormal(0, SENSOR_GAIN_NOISE, len(cells))
+    # A pad that lies over a gap in the sole carries nothing, and the others take its load.
+    carried = pads.sum(1)
+    load = load * (carried > 0)
+    pads /= np.where(carried > 0, carried, 1)[:, None]
 
     recorded = int(np.clip(GAITS[speed][0] * rng.lognormal(0, 0.06), 30, frames))
     time = (np.arange(recorded) + 0.5) / recorded
     shares = load * np.exp(-(((time[:, None] - peak) / duration) ** 2) / 2)
     shares *= (_force(walker, speed, time, rng) / shares.sum(1))[:, None]
-    pressure = np.minimum(shares.astype(np.float32) @ pads.astype(np.float32), 1500).astype(np.uint16)
-    pressure *= pressure >= SENSOR_FLOOR_KPA
+    sensed = np.minimum(shares.astype(np.float32) @ pads.astype(np.float32), SENSOR_CEILING_KPA).astype(np.uint16)
+    sensed *= sensed >= SENSOR_FLOOR_KPA
+    pressure = np.zeros((recorded, rows * columns), np.uint16)
+    pressure[:, cells] = sensed
     stretched = pressure[np.arange(frames) * recorded // frames].reshape(FOOTSTEP_SHAPE)
     return np.ascontiguousarray(stretched[..., ::-1]) if right else stretched
