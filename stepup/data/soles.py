@@ -89,7 +89,7 @@ def new_sole(rng: np.random.Generator) -> Sole:
     tread, heel = (rng.choice(list(forms), p=list(forms.values())) for forms in (TREADS, HEELS))
     angles = {"smooth": [], "lugs": [0, np.pi / 2], "bars": [0], "ribs": [np.pi / 2]}[tread]
     tilt = rng.normal(0, 0.25)
-    grooves = [[rng.uniform(0.055, 0.095), angle + tilt, rng.random(), rng.uniform(0.2, 0.4)] for angle in angles]
+    grooves = [[rng.uniform(0.07, 0.11), angle + tilt, rng.random(), rng.uniform(0.2, 0.4)] for angle in angles]
     waves = 6
     return Sole(
         width=rng.uniform(0.9, 1.1) * (0.85 if heel == "stiletto" else 1),
