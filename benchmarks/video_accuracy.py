@@ -10,7 +10,7 @@ from gaitvideo.recognition.evaluation import Evaluation
 from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
 from gaitvideo.recognition.results import Result
 
-DEALS = 10
+DEALS = 5
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

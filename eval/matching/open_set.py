@@ -28,6 +28,8 @@ OWN_VARIATION = 1.2
 UNKNOWN_VARIATION = 0.85
 # A probe must be this much nearer to the person than to the next person.
 LEAD_OVER_NEXT = 0.8
+# A high score counts within the mean distance between a person's recordings; under the ceiling, this many times that.
+BEYOND_EXTENT = 1.4
 # This close, a probe is an enrolled recording itself.
 SAME_RECORDING = 0.01
 # A person's limits are measured on at most this many of their recordings, so the cost is linear in the gallery's size.
@@ -52,9 +54,9 @@ def _blend_distances(cosines: np.ndarray, recordings: np.ndarray) -> np.ndarray:
     `cosines` is (probes, recordings), with -inf for a recording that a probe may not use; `recordings` are unit rows.
     """
     nearest = np.argsort(-cosines, axis=1)[:, :BLENDED]
-    used, places = np.unique(nearest, return_inverse=True)
-    places = places.reshape(nearest.shape)
-    between = (recordings[used] @ recordings[used].T)[places[:, :, None], places[:, None, :]]
+    used = np.unique(nearest)
+    chosen, places = recordings[used], used.searchsorted(nearest)
+    between = (chosen @ chosen.T)[places[:, :, None], places[:, None, :]]
     lengths = np.sqrt(np.maximum(between.cumsum(1).cumsum(2).diagonal(axis1=1, axis2=2), 1e-12))
     return _distance((np.take_along_axis(cosines, nearest, 1).cumsum(1) / lengths).max(1))
 
@@ -122,6 +124,7 @@ class OpenSetRule:
         self._enrolled_count = len(places)
         self._person = np.array([places.setdefault(name, len(places)) for name in everyone.subjects])
         self._ceiling, self._score_limit = ceiling, score_limit
+        self._unit_rows: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._limits: dict[int, tuple[float, float]] = {}
 
     def _rows(self, person: int) -> np.ndarray:
@@ -131,8 +134,10 @@ class OpenSetRule:
         return unit(vectors).astype(self._vectors.dtype) @ self._vectors.T / self._lengths
 
     def _distances_to(self, person: int, cosines: np.ndarray) -> np.ndarray:
-        rows = self._rows(person)
-        return _blend_distances(cosines[:, rows], unit(self._vectors[rows]))
+        if person not in self._unit_rows:
+            self._unit_rows[person] = self._rows(person), unit(self._vectors[self._rows(person)])
+        rows, own = self._unit_rows[person]
+        return _blend_distances(cosines[:, rows], own)
 
     def _measured(self, person: int) -> np.ndarray:
         rows = self._rows(person)
@@ -156,16 +161,16 @@ class OpenSetRule:
         if person not in self._limits:
             if len(self._rows(person)) > 1:
                 variation, extent = self._own_variation(person)
-                variation *= OWN_VARIATION
+                variation, extent = OWN_VARIATION * variation, max(extent, min(self._ceiling, BEYOND_EXTENT * extent))
             else:
-                variation, extent = self._usual_variation(), 0
+                variation, extent = self._usual_variation(), self._ceiling
             measured, others = self._measured(person), self._person != person
             gap = np.inf
             if others.any():
                 cosines = self._cosines(self._vectors[measured])[:, others].T
                 gap = _blend_distances(cosines, unit(self._vectors[measured])).min()
             # People enrolled in one place each get high scores for the place. Their small extent keeps those out.
-            self._limits[person] = min(self._ceiling, variation, gap), max(extent, self._ceiling)
+            self._limits[person] = min(self._ceiling, variation, gap), extent
         return self._limits[person]
 
     def _repeat_margin(self, cosines: np.ndarray) -> tuple[int, float]:

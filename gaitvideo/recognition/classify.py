@@ -1,5 +1,6 @@
 """The five classifiers. Each gives a (probes, people) array of scores, people in sorted order, higher for likelier."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,10 @@ import numpy as np
 from gaitvideo.recognition.projection import Whitening, person_means, principal_axes
 
 NEIGHBOURS = 3
+SVM_PENALTY = 10
+SVM_ITERATIONS = 50
+# More people are fitted in blocks, each person against their own block, so that the cost grows only with the clips.
+MAX_PEOPLE_FITTED_TOGETHER = 200
 
 Classifier = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -23,8 +28,9 @@ def knn(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarr
     Unlike a vote, this does not depend on who else is enrolled, so one threshold can turn strangers away.
     """
     squares = _squared_distances(probes, gallery)
-    names, person = np.unique(people, return_inverse=True)
-    nearest = [np.sort(squares[:, person == place])[:, :NEIGHBOURS].mean(1) for place in range(len(names))]
+    person = np.unique(people, return_inverse=True)[1]
+    own_clips = np.split(np.argsort(person), np.bincount(person).cumsum()[:-1])
+    nearest = [np.sort(squares[:, columns])[:, :NEIGHBOURS].mean(1) for columns in own_clips]
     return 1 - np.column_stack(nearest) / 2
 
 
@@ -56,26 +62,59 @@ def _log_odds(logits: np.ndarray) -> np.ndarray:
     return logits - np.logaddexp(before, after)
 
 
-def svm(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
-    """Linear, each person against the rest."""
-    from sklearn.multiclass import OneVsRestClassifier
-    from sklearn.svm import SVC
+def _in_blocks(classifier: Classifier, gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    names = np.unique(people)
+    blocks = np.array_split(names, math.ceil(len(names) / MAX_PEOPLE_FITTED_TOGETHER))
+    members = (np.isin(people, block) for block in blocks)
+    return np.hstack([classifier(gallery[rows], people[rows], probes) for rows in members])
 
-    # One table of dot products serves every person's machine.
+
+def _svm_scores(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """The problem of scikit-learn's `LinearSVC`, solved for everyone at once, which is several times as fast."""
+    from scipy.optimize import minimize
+
+    gallery, probes = (np.pad(points, ((0, 0), (0, 1)), constant_values=1) for points in (gallery, probes))
+    signs = np.where(people[:, None] == np.unique(people), 1, -1).astype(gallery.dtype)
+    # The weights are sought in coordinates in which every direction has about the same curvature.
+    curvatures, axes = np.linalg.eigh(2 * SVM_PENALTY * (gallery.T @ gallery) / math.sqrt(signs.shape[1]))
+    ridge = 1 / (1 + curvatures[:, None])
+    basis = axes * np.sqrt(ridge.T)
+    features = gallery @ basis
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(len(basis), -1).astype(gallery.dtype)
+        shortfalls = np.maximum(1 - signs * (features @ weights), 0)
+        value = np.vdot(weights, ridge * weights) / 2 + SVM_PENALTY * np.vdot(shortfalls, shortfalls)
+        return float(value), (ridge * weights - 2 * SVM_PENALTY * (features.T @ (signs * shortfalls))).ravel().astype(
+            float
+        )
+
+    # SciPy's own L-BFGS-B spends longer on its bounds than on this loss, so conjugate gradients are used.
+    found = minimize(
+        loss, np.zeros(len(basis) * signs.shape[1]), jac=True, method="CG", options={"maxiter": SVM_ITERATIONS}
+    )
+    return probes @ basis @ found.x.reshape(len(basis), -1).astype(gallery.dtype)
+
+
+def svm(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """Linear, with the squared hinge loss, and each person against the rest."""
     gallery, probes = in_gallery_span(gallery, probes)
-    model = OneVsRestClassifier(SVC(C=10, kernel="precomputed"))
-    return _fitted_scores(model, gallery @ gallery.T, people, probes @ gallery.T)
+    return _in_blocks(_svm_scores, gallery, people, probes)
+
+
+def _logits(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(max_iter=1000)
+    # One penalty, under the name that scikit-learn gives it: `alpha` from version 1.10, `C` before.
+    model.set_params(**{"alpha": 0.01} if "alpha" in model.get_params() else {"C": 100})
+    return _fitted_scores(model, gallery, people, probes)
 
 
 def logistic(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:
     """Multinomial logistic regression."""
-    from sklearn.linear_model import LogisticRegression
-
     gallery, probes = in_gallery_span(gallery, probes)
-    model = LogisticRegression(max_iter=1000)
-    # One penalty, under the name that scikit-learn gives it: `alpha` from version 1.10, `C` before.
-    model.set_params(**{"alpha": 0.01} if "alpha" in model.get_params() else {"C": 100})
-    return _log_odds(_fitted_scores(model, gallery, people, probes))
+    return _log_odds(_in_blocks(_logits, gallery, people, probes))
 
 
 def lda(gallery: np.ndarray, people: np.ndarray, probes: np.ndarray) -> np.ndarray:

@@ -40,8 +40,9 @@ def principal_axes(rows: np.ndarray, most: int | None = None) -> tuple[np.ndarra
 
 def person_means(vectors: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each person's mean, in sorted order, and each row's place among them."""
-    names, person = np.unique(people, return_inverse=True)
-    return np.array([vectors[person == place].mean(0) for place in range(len(names))]), person
+    person = np.unique(people, return_inverse=True)[1]
+    own_rows = np.split(np.argsort(person, kind="stable"), np.bincount(person).cumsum()[:-1])
+    return np.array([vectors[rows].mean(0) for rows in own_rows]), person
 
 
 @dataclass(frozen=True, eq=False)

@@ -148,7 +148,7 @@ def shared_footage(clips: Sequence[Clip], vectors: np.ndarray) -> dict[int, set[
     """For each clip, the others that show some of its frames: overlapping ranges, or a copy of the file."""
     same_file, same_vector = defaultdict(list), defaultdict(list)
     for index, (clip, vector) in enumerate(zip(clips, vectors, strict=True)):
-        same_file[clip.path.resolve()].append(index)
+        same_file[os.path.realpath(clip.file)].append(index)
         if vector.any():
             same_vector[hash(vector.tobytes())].append(index)
     shared: dict[int, set[int]] = defaultdict(set)

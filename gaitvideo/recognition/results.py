@@ -29,6 +29,8 @@ from gaitvideo.video.clips import Clip
 from gaitvideo.video.folders import natural_key
 
 NOBODY = ""
+# With many claims there are many people, and a fifth of the resamples gives their variance well enough.
+RESAMPLES, MANY_CLAIMS = 1000, 20_000
 SAVED_SCORES = Kind("file of saved scores", (".txt", ".csv"))
 METRICS = {"error": "Error", "bac": "Balanced accuracy", "eer": "EER", "fnmr@fmr1": "FNMR at 1% FMR"}
 
@@ -82,7 +84,8 @@ class Result:
         """95%, by resampling people."""
         right = 100.0 * (self.true == self.predicted)
         names, person = np.unique(self.true, return_inverse=True)
-        claims = intervals(self.labels, self.scores, 0, people=self.claim_people, claimed=self.claimed)
+        resamples = RESAMPLES if len(self.scores) < MANY_CLAIMS else RESAMPLES // 5
+        claims = intervals(self.labels, self.scores, 0, self.claim_people, self.claimed, resamples)
         return {
             "error": mean_interval(100 - right, self.true),
             "bac": mean_interval(np.bincount(person, right) / np.bincount(person), names),

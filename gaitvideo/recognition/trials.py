@@ -28,7 +28,7 @@ def _claims(is_own: np.ndarray) -> np.ndarray:
 def _score_tables(
     project: Projection, gallery: np.ndarray, people: np.ndarray, probes: np.ndarray
 ) -> dict[str, np.ndarray]:
-    gallery, probes = project(gallery), project(probes)
+    """`gallery` and `probes` are projected already."""
     few_gallery, few_probes = in_gallery_span(gallery, probes, MAX_LINEAR_FEATURES)
     return {
         name: classifier(project.pulled(gallery, people), people, probes)
@@ -57,7 +57,13 @@ def run_protocol(
         if len(enrolled) > 1 and len(fitting) and len(probes):
             if fold.fitting is not fitted_on:
                 project, fitted_on = Projection.fit(vectors[fitting], person[fitting], recipe), fold.fitting
-            tables = _score_tables(project, vectors[gallery], person[gallery], vectors[probes])
+                sharing = (
+                    part for other in folds if other.fitting is fitted_on for part in (other.gallery, other.probes)
+                )
+                needed = np.unique(np.concatenate(list(sharing)))
+                points = project(vectors[needed])
+            gallery_points, probe_points = (points[needed.searchsorted(part)] for part in (gallery, probes))
+            tables = _score_tables(project, gallery_points, person[gallery], probe_points)
             rows, columns = np.nonzero(_claims(person[probes, None] == enrolled))
             claim_clips.append(probes[rows])
             claimed.append(enrolled[columns])

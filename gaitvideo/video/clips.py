@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class Clip:
         if self.fps is not None and not 0 < self.fps <= MAX_FPS:
             raise InputError(f"the frame rate is {self.fps}", f"Give one above 0, up to {MAX_FPS}", self.file)
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return Path(self.file)
 

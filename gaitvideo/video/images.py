@@ -30,8 +30,14 @@ def _read_grey(path: Path) -> np.ndarray:
         raise InputError(f"cannot be read as a picture ({error})", "Restore or remove this frame", path) from error
 
 
+def _common_size(pictures: list[Path]) -> tuple[int, int]:
+    """Silhouettes that were cut out differ in size. They get a square, so that each can fill its height."""
+    (rows, columns), *others = (_read_grey(pictures[len(pictures) * third // 3]).shape for third in range(3))
+    return working_size(columns if set(others) == {(rows, columns)} else max(rows, columns), rows)
+
+
 def _fitted(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Scaled into (width, height) with its proportions kept. Silhouettes that were cut out differ in size."""
+    """Scaled into (width, height) with its proportions kept."""
     if grey.shape == size[::-1]:
         return grey
     scale = min(size[0] / grey.shape[1], size[1] / grey.shape[0])
@@ -60,10 +66,9 @@ class FrameFolder:
         pictures = pictures_among(visible_entries(self.path))
         if len(pictures) < first:
             raise InputError(f"has {len(pictures)} frames, so no frame {first}", "Check the frame range", self.path)
-        kept, size = -np.inf, None
+        kept, size = -np.inf, _common_size(pictures)
         for number, picture in enumerate(pictures[first - 1 : last], first):
             self._advance(0)  # This lets Ctrl-C end a long folder.
             if (time := (number - 1) / self._fps) - kept >= MIN_FRAME_GAP:
-                kept, grey = time, _read_grey(picture)
-                size = size or working_size(*grey.shape[::-1])
-                yield Frame(number, time, _fitted(grey, size))
+                kept = time
+                yield Frame(number, time, _fitted(_read_grey(picture), size))

@@ -3,16 +3,12 @@
 from dataclasses import replace
 from enum import Enum
 
-import cv2
 import numpy as np
 
-from gaitvideo.video.frames import Window
 from gaitvideo.walks.camera import MAX_CAMERA_SPEED, camera_speed
-from gaitvideo.walks.cycle import FASTEST, leg_beat, strongest_beat
-from gaitvideo.walks.foreground import Foreground
+from gaitvideo.walks.cycle import FASTEST, leg_beat
 from gaitvideo.walks.outline import BODY_PIXELS, COLUMNS, blur
-from gaitvideo.walks.stretch import Stretch, cut_stretch
-from gaitvideo.walks.track import Track, smooth
+from gaitvideo.walks.stretch import Stretch
 
 MIN_STEPS = 1.9
 # A silhouette leaves no doubt of what moves, so one step is enough: it shows every pose of a side view.
@@ -32,9 +28,6 @@ CLEAR_BEAT, MIN_BEAT_FRAMES = 0.25, 12
 CLEAR_STEADINESS, CLEAR_COMPACTNESS, CLEAR_LEGS = 0.65, 0.85, 1.5
 # A walker's height swings by less than this share with each step. Someone who jumps bends the knees more.
 MAX_BOUNCE = 0.04
-# Someone whose height in the picture changes by this factor has walked towards or away from the camera.
-APPROACH = 1.15
-MIN_SECONDS_IN_PLACE = 1.5
 
 SIDE_VIEW = "Film at least three steps from the side with a still camera, with the whole body in view"
 USE_MASKS = "or give silhouettes from a segmenter (--detector mask)"
@@ -86,7 +79,7 @@ def _grip(stretch: Stretch) -> float:
     return float(stretch.stride / 2 / (2 * np.percentile(half_gaps, 85) / BODY_PIXELS + 1e-12))
 
 
-def _has_a_body(stretch: Stretch) -> bool:
+def has_a_body(stretch: Stretch) -> bool:
     return _steadiness(stretch) >= MIN_STEADINESS and _compactness(stretch) >= MIN_COMPACTNESS
 
 
@@ -118,7 +111,7 @@ def _silhouette_fault(stretch: Stretch) -> Fault | None:
     """Any view will do, since the data sets hold frontal ones too, in which the legs change little."""
     if stretch.rhythm.swing < MIN_SWING / 2 or _legs_over_trunk(stretch) < MIN_LEGS_OVER_TRUNK:
         return Fault.NO_GAIT
-    if not _has_a_body(stretch) or _hops(stretch):
+    if not has_a_body(stretch) or _hops(stretch):
         return Fault.NO_GAIT
     if _is_sped_up(stretch):
         return Fault.SPED_UP
@@ -131,7 +124,7 @@ def stretch_fault(stretch: Stretch) -> Fault | None:
         return _silhouette_fault(stretch)
     if camera_speed(stretch.window, stretch.track.indices) > MAX_CAMERA_SPEED:
         return Fault.MOVING_CAMERA
-    if not _has_a_body(stretch):
+    if not has_a_body(stretch):
         return Fault.NO_GAIT
     if _is_sped_up(stretch):
         return Fault.SPED_UP
@@ -147,36 +140,3 @@ def stretch_fault(stretch: Stretch) -> Fault | None:
     if (grip := _grip(stretch)) > MAX_GRIP:  # The legs take more steps than were counted.
         return Fault.SPED_UP
     return Fault.ON_THE_SPOT if grip < MIN_GRIP else None
-
-
-def is_frontal(foreground: Foreground, chain: np.ndarray) -> bool:
-    """Whether a chain of boxes shows an upright body that grows or shrinks without crossing the picture."""
-    window, (seen, left, top, right, bottom, centre) = foreground.window, chain.T
-    if np.ptp(seen) < MIN_SECONDS_IN_PLACE or np.mean(top > 0.5) < 0.9:
-        return False
-    indices = np.flatnonzero((window.times >= seen[0]) & (window.times <= seen[-1]))
-    times = window.times[indices]
-    x, head, feet, width = (smooth(seen, edge, times, 0.4) for edge in (centre, top, bottom, right - left))
-    track = Track(indices, times, x, head, np.maximum(feet, head + 1), facing=1)
-    size, near, far = np.median(track.height), track.height.argmax(), track.height.argmin()
-    grows = track.height[near] > APPROACH * track.height[far] and width[near] > APPROACH * width[far]
-    upright = 0.15 * size < np.median(width) < 0.6 * size
-    return bool(grows and upright and np.ptp(x) < size and _has_a_body(cut_stretch(foreground, track)))
-
-
-def is_on_the_spot(window: Window) -> bool:
-    """Whether legs beat in one place. A trunk that stays there is part of the background, so no box would show it."""
-    for start in np.arange(window.times[0], window.times[-1] - MIN_SECONDS_IN_PLACE, 2 * MIN_SECONDS_IN_PLACE):
-        indices = np.flatnonzero((window.times >= start) & (window.times < start + 2 * MIN_SECONDS_IN_PLACE))
-        if len(indices) < MIN_BEAT_FRAMES:
-            continue
-        cells = np.array([cv2.resize(window.frames[i].grey, (40, 30), interpolation=cv2.INTER_AREA) for i in indices])
-        beat, share = strongest_beat(window.times[indices], cells.reshape(len(cells), -1).astype(float))
-        change = cells.std(0)
-        widths = (change > max(0.25 * change.max(), 3)).sum(1)
-        moving = widths[widths > 0]
-        # Legs are tall, and sweep more widely at the bottom than at the top.
-        like_legs = len(moving) >= 5 and moving[len(moving) // 2 :].mean() > moving[: len(moving) // 2].mean()
-        if beat <= FASTEST and share >= CLEAR_BEAT and like_legs:
-            return True
-    return False

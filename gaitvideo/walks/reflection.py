@@ -21,8 +21,8 @@ HIGHEST_GROUND = 0.35
 # The rows that are compared, in shares of the body's height from the ground. Nearer rows are alike in any case.
 NEAREST, FURTHEST = 0.08, 0.36
 MIN_MIRROR_LIKENESS = 0.5
-# A box that ends this close to the ground, as a share of its height, is right already.
-TOLERANCE = 0.04
+# In shares of the height: how far below the ground a box usually ends, and how much more is no reason to change it.
+MARGIN, TOLERANCE = 0.03, 0.04
 
 
 def _moving_parts(foreground: Foreground, track: Track, scale: float) -> np.ndarray:
@@ -69,6 +69,6 @@ def without_reflection(foreground: Foreground, track: Track) -> Track:
     fits = likeness[np.arange(len(parts)), places.clip(0, len(lines) - 1)].mean(2)
     line, drift = np.unravel_index(fits.argmax(), fits.shape)
     height = scale * (lines[line] + drifts[drift] / 2 * np.linspace(-0.5, 0.5, len(track.times)))
-    if fits.max() < MIN_MIRROR_LIKENESS or height.mean() > (1 - TOLERANCE) * track.height.mean():
+    if fits.max() < MIN_MIRROR_LIKENESS or height.mean() > (1 - MARGIN - TOLERANCE) * track.height.mean():
         return track
-    return replace(track, bottom=track.top + height) if _is_widest(parts, float(lines[line])) else track
+    return replace(track, bottom=track.top + (1 + MARGIN) * height) if _is_widest(parts, float(lines[line])) else track

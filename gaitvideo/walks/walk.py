@@ -8,8 +8,9 @@ import numpy as np
 from gaitvideo.video.frames import Frame, Window, windows
 from gaitvideo.walks.camera import MAX_CAMERA_SPEED, camera_speed
 from gaitvideo.walks.detectors import Detector
-from gaitvideo.walks.faults import Fault, is_frontal, is_on_the_spot, stretch_fault
+from gaitvideo.walks.faults import Fault, stretch_fault
 from gaitvideo.walks.foreground import Foreground
+from gaitvideo.walks.in_place import is_frontal, is_on_the_spot
 from gaitvideo.walks.reflection import without_reflection
 from gaitvideo.walks.silhouettes import Silhouettes, find_masks, mask_tracks, silhouette_levels
 from gaitvideo.walks.stretch import Stretch, cut_stretch
@@ -70,7 +71,7 @@ def _video_scene(window: Window, detector: Detector, corrected: bool) -> Scene:
     if camera_speed(window, np.arange(len(window.frames))) > MAX_CAMERA_SPEED:
         scene.faults.add(Fault.MOVING_CAMERA)
         return scene
-    if any(is_frontal(foreground, chain) for chain in lasting):
+    if is_frontal(foreground, lasting):
         scene.faults.add(Fault.FRONTAL)
     if is_on_the_spot(window):
         scene.faults.add(Fault.ON_THE_SPOT)

@@ -65,7 +65,7 @@ def test_an_enrolled_recording_is_named_even_without_a_ceiling():
 
 def test_a_high_score_counts_only_within_the_extent_of_the_persons_recordings():
     assert named(on_a_circle(a=[0, 1]), [-0.6, -1.2], score_limit=0) == [0, None]
-    assert named(on_a_circle(a=[0, 0.1]), [-0.6], score_limit=0) == [None]
+    assert named(on_a_circle(a=[0, 0.1]), [-0.13, -0.15], score_limit=0) == [0, None]
     assert named(on_a_circle(a=[0, 1]), [-0.6], score_limit=0.9) == [None]
 
 

@@ -1,14 +1,17 @@
 import json
 import sys
+from unittest.mock import patch
 
 import pytest
 
 import gaitvideo
 from gaitvideo import cli
+from gaitvideo.signatures.registry import SIGNATURES
 from gaitvideo.signatures.walkers import summarise
 from gaitvideo.video.frames import Frame
 from gaitvideo.video.simulate import simulate
 from gaitvideo.walks.blobs import find_blobs
+from gaitvideo.walks.detectors import DETECTORS
 from gaitvideo.walks.walk import find_scenes
 
 
@@ -32,6 +35,12 @@ def sign():
         return summarise(find_scenes(frames, find_blobs), gaitvideo.Clip("drawn"), settings or gaitvideo.Settings())
 
     return sign
+
+
+@pytest.fixture(autouse=True)
+def own_registries():
+    with patch.dict(SIGNATURES), patch.dict(DETECTORS):
+        yield
 
 
 @pytest.fixture

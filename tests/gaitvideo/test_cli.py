@@ -1,5 +1,7 @@
 import re
+import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -7,10 +9,12 @@ import pytest
 
 import gaitvideo
 from gaitvideo.video.encode import write_video
-from gaitvideo.video.simulate import film
+from gaitvideo.video.simulate import Crossing, Person, film
 
 
-@pytest.mark.parametrize("command", [[], ["evaluate"], ["enrol"], ["identify"], ["inspect"], ["demo"]])
+@pytest.mark.parametrize(
+    "command", [[], ["evaluate"], ["enrol"], ["identify"], ["list"], ["remove"], ["inspect"], ["demo"]]
+)
 def test_each_help_shows_an_example(run, command):
     status, out, _ = run(*command, "--help")
     assert status == 0 and " ".join(["Example: gaitvideo", *command]) in out
@@ -81,7 +85,50 @@ def test_demo_replaces_no_file_of_the_user(run, tmp_path):
 def test_the_examples_in_the_manual_run(run, tmp_path, monkeypatch, capsys):
     manual = (Path(__file__).parents[2] / "docs" / "video.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
-    lines = re.findall(r"^gaitvideo (.*)$", manual, re.MULTILINE)
-    assert [run(*line.split())[0] for line in lines] == [0] * 5
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert "walker03 [('walker03'" in capsys.readouterr().out
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", manual, re.DOTALL):
+        if code.startswith("# my_signature.py"):
+            Path("my_signature.py").write_text(code)
+        elif language == "python":
+            exec(code, {})
+            assert "walker03 [('walker03'" in capsys.readouterr().out
+        else:
+            for line in code.splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                assert program != "gaitvideo" or run(*arguments)[0] == 0, line
+    assert Path("named.mp4").exists() and Path("scores/closed-set/knn.txt").exists()
+
+
+def test_identify_answers_for_every_walker_with_times_and_draws_them(run, tmp_path):
+    ann, bo, stranger = (Crossing(Person.draw(seed), clothes=seed) for seed in (1, 2, 7))
+    for name, crossing in ("Ann", ann), ("Bö", bo):
+        write_video(tmp_path / f"{name}.mp4", film([crossing]))
+        gaitvideo.enrol(tmp_path / f"{name}.mp4", tmp_path / "g", name=name)
+    # Bö's walk lies across the end of the first window.
+    write_video(video := tmp_path / "hall.mp4", film([ann, replace(bo, start=7), replace(stranger, start=14)]))
+    status, (answer,), _ = run(
+        "identify", video, "--gallery", tmp_path / "g", "--overlay", tmp_path / "n.mp4", "--json"
+    )
+    assert status == 0 and [walker["name"] for walker in answer["walkers"]] == ["Ann", "Bö", None]
+    for walker, start in zip(answer["walkers"], (0, 7, 14), strict=True):
+        assert start < walker["start"] < start + 1.5 < walker["end"] < start + 5
+        assert walker["first_frame"] == round(25 * walker["start"]) + 1
+    assert "): Bö" in run("identify", video, "--gallery", tmp_path / "g")[1]
+    with av.open(str(tmp_path / "n.mp4")) as drawn:
+        pictures = [frame.to_ndarray(format="rgb24").astype(int) for frame in drawn.decode(video=0)]
+    green, orange = ([(sign * (p[..., 1] - p[..., 0]) > 80).sum() for p in pictures[50::175]] for sign in (1, -1))
+    assert min(green[0], green[1], orange[2]) > 500 > max(orange[0], green[2])
+    assert (
+        "not an earlier video with names"
+        in run("identify", video, "--gallery", "g", "--overlay", tmp_path / "Ann.mp4")[2]
+    )
+
+
+def test_identify_takes_a_manifest_without_names(run, clips, tmp_path):
+    gaitvideo.enrol(clips[:6], tmp_path / "g")
+    (tmp_path / "new.csv").write_text(f"file,first_frame\n{clips[0].path},\n{clips[3].path},3\n", "utf-8")
+    status, answers, _ = run(
+        "identify", tmp_path / "new.csv", "--gallery", tmp_path / "g", "--overlay", tmp_path, "--json"
+    )
+    assert status == 0 and [(one["name"], one["first_frame"]) for one in answers] == [("walker01", 1), ("walker02", 3)]
+    assert sorted(path.name for path in tmp_path.glob("*.mp4")) == ["1_take1.mp4", "2_take1.mp4"]
+    assert "in the manifest" in run("identify", tmp_path / "new.csv", "--gallery", "g", "--last-frame", 9)[2]

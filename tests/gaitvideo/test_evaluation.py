@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.svm import LinearSVC
 
 import gaitvideo
-from eval import InputError
+from eval import InputError, subject_folds
 from gaitvideo.recognition import evaluation as evaluation_module
-from gaitvideo.recognition.classify import CLASSIFIERS, knn
+from gaitvideo.recognition.classify import CLASSIFIERS, in_gallery_span, knn
 from gaitvideo.recognition.projection import Projection, Recipe
 from gaitvideo.recognition.protocols import Splitter
 from gaitvideo.signatures.signature import Signature
@@ -30,6 +31,28 @@ def test_every_classifier_separates_clusters(name, people, each):
     probe = np.arange(len(names)) % (each + 1) == 0
     scores = CLASSIFIERS[name](points[~probe], names[~probe], points[probe])
     assert scores.argmax(1).tolist() == list(range(people)) and np.isfinite(scores).all()
+
+
+def test_the_svm_is_that_of_scikit_learn():
+    points, names = clusters(6, 8)
+    gallery, probes = in_gallery_span(points[::2], points[1::2])
+    expected = LinearSVC(C=10, dual=False).fit(gallery, names[::2]).decision_function(probes)
+    assert CLASSIFIERS["svm"](points[::2], names[::2], points[1::2]) == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["svm", "logistic"])
+def test_many_people_are_fitted_in_blocks_and_still_told_apart(name, monkeypatch):
+    monkeypatch.setattr("gaitvideo.recognition.classify.MAX_PEOPLE_FITTED_TOGETHER", 10)
+    points, names = clusters(25, 4, size=60)
+    assert (CLASSIFIERS[name](points[::2], names[::2], points[1::2]).argmax(1) == names[1::2]).all()
+
+
+def test_a_large_projection_from_a_sketch_gives_the_exact_scores():
+    rng, names = np.random.default_rng(0), np.repeat(np.arange(60), 8)
+    points = (rng.normal(size=(60, 500))[names] + rng.normal(size=(480, 500))) / np.arange(1, 501) ** 0.8
+    recipe = Recipe.of(gaitvideo.Settings())
+    quick, exact = (Projection.fit(points, names, one)(points) for one in (recipe, replace(recipe, most=None)))
+    assert 0 < np.abs(quick @ quick.T - exact @ exact.T).max() < 0.02
 
 
 def test_knn_by_hand():
@@ -72,6 +95,42 @@ def test_noise_is_recognised_no_better_than_chance(monkeypatch):
     clips = [gaitvideo.Clip(f"{n}.mp4", f"p{n % 8}") for n in range(80)]
     for row in gaitvideo.evaluate(clips, gaitvideo.Settings("afh", magnitude_bins=1), pca=0).rows():
         assert row["error"] > 55 and row["eer"] > 35
+
+
+def test_with_many_people_a_probe_makes_a_limited_number_of_claims(monkeypatch):
+    points, names = clusters(60, 2, size=360)
+    monkeypatch.setattr(evaluation_module, "extract_signatures", lambda *_: [Signature(v, 1, 1, 1, 0) for v in points])
+    clips = [gaitvideo.Clip(f"{place}.mp4", f"p{name}") for place, name in enumerate(names)]
+    evaluation = gaitvideo.evaluate(clips, gaitvideo.Settings("afh", magnitude_bins=1), pca=0, lda=False)
+    result = evaluation.result("closed-set")
+    assert (len(result.scores), result.labels.sum(), result.choices) == (120 * 50, 120, (60, 60))
+    assert result.metrics["error"] == 0 and evaluation.open_set.people_enrolled == (20, 20)
+
+
+def test_evaluate_gives_people_groups_and_strangers(run, manifest, clips, tmp_path):
+    rows = run("evaluate", manifest, "--split-by", "take", "--json")[1]
+    disjoint, closed = rows[0], rows[5]
+    assert (disjoint["people"], closed["people"]) == (3, 6)
+    assert [(group["group"], group["probes"]) for group in closed["groups"]] == [({"take": t}, 6) for t in "123"]
+    assert np.mean([group["accuracy"] for group in closed["groups"]]) == pytest.approx(100 - closed["error"])
+    out = run("evaluate", manifest, "--split-by", "take")[1]
+    assert "Strangers given a name" in out and "Probed groups" in out
+
+    # The same figure by hand: each half of the people is enrolled from two takes, and everyone is probed in the third.
+    strangers, right = [], []
+    for half, (_, rows) in enumerate(subject_folds([clip.subject for clip in clips], 2)):
+        for take in "123":
+            gallery = tmp_path / f"{half}-{take}"
+            people = gaitvideo.enrol(
+                [clips[i] for i in rows if clips[i].column("take") != take], gallery
+            ).gallery.people
+            for answer in gaitvideo.identify([clip for clip in clips if clip.column("take") == take], gallery):
+                if answer.clip.subject in people:
+                    right.append(answer.name == answer.clip.subject)
+                else:
+                    strangers.append(answer.name is not None)
+    assert closed["open_set"]["strangers_named"] == pytest.approx(100 * np.mean(strangers))
+    assert closed["open_set"]["named_rightly"] == pytest.approx(100 * np.mean(right)) and np.mean(right) > 0.6
 
 
 def test_the_body_signature_beats_the_afh(manifest):

@@ -160,3 +160,63 @@ def test_a_gallery_of_the_first_release_still_works(tmp_path):
     (answer,) = gaitvideo.identify(tmp_path / "a.mp4", path)
     assert answer.name == "walker03" and answer.ranking[0][1] > 0.97
     assert len(gaitvideo.enrol([gaitvideo.Clip(tmp_path / "a.mp4", "walker03", 3)], path).gallery.subjects) == 5
+
+
+def test_a_gallery_of_the_first_release_opens_whole_with_its_scores_and_the_safe_rule(tmp_path):
+    """The scores are those that the first release gave. It named the two strangers, at its threshold of 0.29."""
+    path = Path(__file__).parent / "data" / "version1.gallery"
+    gallery = gaitvideo.load_gallery(path)
+    with zipfile.ZipFile(path) as archive:
+        assert gallery.vectors.tobytes() == archive.read("signatures.f32")
+    assert gallery.subjects == [f"walker0{person}" for person in range(1, 5)] and gallery.settings.version == 1
+    for person, take, name, scores in (
+        (3, 1, "walker03", [-0.1993, -0.1013, 1.0, -0.4427]),
+        (5, 1, None, [-0.1689, 0.4849, 0.3824, -0.5345]),
+        (7, 2, None, [-0.1824, -0.076, 0.362, -0.0398]),
+    ):
+        write_video(tmp_path / "a.mp4", recording(person, take))
+        (answer,) = gaitvideo.identify(tmp_path / "a.mp4", path)
+        assert [score for _, score in sorted(answer.ranking)] == pytest.approx(scores, abs=0.005)
+        assert answer.name == name
+
+
+def test_a_first_release_gallery_keeps_its_signature_when_people_are_added(run, clips, tmp_path):
+    path = shutil.copy(Path(__file__).parent / "data" / "version1.gallery", tmp_path)
+    assert run("enrol", clips[-1].path, "--name", "Ann", "--gallery", path, "--signature", "body")[0] == 0
+    assert gaitvideo.enrol(clips[-2:-1], path, gaitvideo.Settings()).gallery.settings.version == 1
+    assert gaitvideo.identify(clips[-1], path)[0].name == "Ann"
+
+
+def test_one_recording_is_enrolled_by_name_then_listed_and_removed(run, gallery, clips):
+    assert run("enrol", clips[-1].path, "--name", "Zoë B", "--gallery", gallery, "--json")[1]["added"] == 1
+    assert run("list", "--gallery", gallery, "--json")[1][0] == {"name": "Zoë B", "role": "enrolled", "recordings": 1}
+    assert gaitvideo.identify(clips[-1], gallery)[0].name == "Zoë B"
+    status, out, _ = run("remove", "zoë b", "walker01", "--gallery", gallery)
+    assert status == 0 and "walker02" in out and "walker01" not in out
+    assert [name for name, _ in gaitvideo.identify(clips[-1], gallery)[0].ranking if name == "Zoë B"] == []
+    assert "nobody called 'Bo'" in run("remove", "Bo", "--gallery", gallery)[2]
+    gaitvideo.remove(gaitvideo.load_gallery(gallery).people, gallery)
+    with pytest.raises(InputError, match="holds no enrolled person"):
+        gaitvideo.identify(clips[0], gallery)
+    assert gaitvideo.enrol(clips[0], gallery).gallery.people == ["walker01"]
+
+
+def test_background_people_are_never_named_and_give_a_score_limit(clips, tmp_path):
+    path = tmp_path / "g"
+    assert gaitvideo.enrol(clips[12:], path).gallery.threshold == 1
+    done = gaitvideo.enrol(clips[:12], path, background=True)
+    assert done.uses_background and done.gallery.people == ["walker05", "walker06"] and done.gallery.threshold < 1
+    answers = gaitvideo.identify(clips, path)
+    assert [answer.name for answer in answers] == [None] * 12 + ["walker05"] * 3 + ["walker06"] * 3
+
+
+def test_identify_fits_nothing_again(gallery, clips, monkeypatch):
+    expected = gaitvideo.identify(clips[2], gallery)
+    monkeypatch.setattr("gaitvideo.recognition.projection.Projection.fit", None)
+    assert gaitvideo.identify(clips[2], gallery) == expected
+
+
+@pytest.mark.parametrize("signature", ["afh", "gei"])
+def test_enrolled_clips_are_named_with_every_signature(clips, tmp_path, signature):
+    gaitvideo.enrol(clips, tmp_path / "g", gaitvideo.Settings(signature))
+    assert [answer.name for answer in gaitvideo.identify(clips, tmp_path / "g")] == [clip.subject for clip in clips]

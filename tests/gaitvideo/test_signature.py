@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,10 +12,13 @@ from eval.matching.vectors import unit
 from gaitvideo.recognition.matching import Scorer
 from gaitvideo.signatures.afh import flow_histogram
 from gaitvideo.signatures.signature import NoWalkError
+from gaitvideo.video.encode import write_video
+from gaitvideo.video.frames import Frame, Window
 from gaitvideo.video.simulate import Crossing, Person, film
 from gaitvideo.walks.cycle import Rhythm, cycle_between_valleys, distance_curve
-from gaitvideo.walks.foreground import median_image
-from gaitvideo.walks.track import smooth
+from gaitvideo.walks.foreground import Foreground, median_image
+from gaitvideo.walks.outline import cut_out
+from gaitvideo.walks.track import Track, smooth
 from gaitvideo.walks.yolo import people_in_grid
 
 quick = settings(derandomize=True, max_examples=30, deadline=None, database=None)
@@ -105,6 +109,100 @@ class Statue(Person):
 def test_no_walk_names_the_cause(sign, pictures, cause):
     with pytest.raises(NoWalkError, match=cause):
         sign(pictures())
+
+
+def shifted(pictures, offset):
+    """As a camera would see them that is `offset(time)` pixels to the right and down."""
+    for time, grey in pictures:
+        shift = np.column_stack([np.eye(2), np.negative(offset(time))])
+        yield time, cv2.warpAffine(grey, shift, grey.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+
+
+def treadmill(drift=0.0):
+    for time, scenery in film([], seconds=4):
+        picture = scenery.astype(np.float32)
+        pixels_per_second = ANN.speed * 0.65 * 128
+        wide = np.full((128, 800), 130, np.float32)
+        Crossing(ANN, start=-2).paint(wide, time)
+        left = round((1 - drift) * pixels_per_second * time + 2 * pixels_per_second - 80)
+        yield time, (picture + wide[:, left : left + 192] - 130).clip(0, 255).astype(np.uint8)
+
+
+def approaching():
+    for time, scenery in film([], seconds=4):
+        picture, height = scenery.astype(np.float32), 0.4 + 0.1 * time
+        person = replace(ANN, hip_swing=0.03, knee_bend=0.2, girth=0.2)
+        crossing = Crossing(person, height=height, floor=0.1 + height)
+        crossing.paint(picture, (0.75 / height + 0.35) / person.speed)
+        yield time, picture.clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("pictures", "cause"),
+    [
+        (lambda: shifted(film([Crossing(ANN)]), lambda time: (25 * time, 0)), "moving camera"),
+        (
+            lambda: shifted(film([Crossing(ANN)]), lambda time: (4 * np.sin(7 * time), 3 * np.cos(9 * time))),
+            "moving camera",
+        ),
+        (lambda: film([Crossing(ANN, pace=2)]), "sped up"),
+        (lambda: film([Crossing(ANN, pace=3)]), "sped up"),
+        (treadmill, "on the spot"),
+        (lambda: treadmill(drift=0.3), "on the spot"),
+        (approaching, "frontal view"),
+        (lambda: film([], seconds=3), "no person"),
+    ],
+)
+def test_walks_that_cannot_be_used_are_refused_with_their_cause(sign, pictures, cause):
+    with pytest.raises(NoWalkError, match=cause):
+        sign(pictures())
+
+
+def test_a_tripod_that_trembles_is_no_moving_camera(sign, ann):
+    assert likeness(sign(shifted(film([Crossing(ANN)]), lambda time: (0.5 * np.sin(7 * time), 0))), ann) > 0.97
+
+
+@pytest.mark.parametrize("strength", [0.3, 0.8])
+def test_a_reflection_on_a_wet_floor_is_not_body(sign, strength):
+    dry = list(film([Crossing(ANN, height=0.4, floor=0.5)], size=(192, 200)))
+    scenery = next(film([], size=(192, 200), seconds=1))[1].astype(float)
+    wet = [(time, (grey + strength * (grey - scenery)[::-1]).clip(0, 255).astype(np.uint8)) for time, grey in dry]
+    assert likeness(sign(wet), sign(dry)) > 0.95 and sign(wet).stride == pytest.approx(sign(dry).stride, rel=0.08)
+
+
+def test_a_sloping_path_is_made_level():
+    def crops(slope, level):
+        shear = np.array([[1, 0, 0], [slope, 1, 0]])
+        pictures = [cv2.warpAffine(grey, shear, (192, 180), borderValue=130) for _, grey in film([Crossing(ANN)])]
+        window = Window([Frame(number, number / 25, grey) for number, grey in enumerate(pictures)])
+        indices = np.arange(30, 70)
+        x = (ANN.speed * indices / 25 - 0.35) * 0.65 * 128
+        return cut_out(Foreground(window), Track(indices, indices / 25, x, 32 + slope * x, 115 + slope * x), level)
+
+    flat = crops(0.0, False)
+    assert np.abs(crops(0.25, True) - flat).mean() < np.abs(crops(0.25, False) - flat).mean() / 2
+
+
+def test_a_registered_signature_and_detector_are_used(tmp_path):
+    scenery = next(film([], seconds=1))[1]
+
+    def find_people(grey):
+        rows, columns = np.nonzero(cv2.medianBlur((cv2.absdiff(grey, scenery) > 30).view(np.uint8), 3))
+        return [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]] if len(rows) else []
+
+    gaitvideo.register_detector("contrast", find_people)
+    gaitvideo.register_signature("pace", lambda stretch: [stretch.rhythm.cadence, stretch.stride], 2)
+    write_video(tmp_path / "a.mp4", film([Crossing(ANN)]))
+    settings = gaitvideo.Settings("pace", "contrast")
+    assert gaitvideo.inspect(tmp_path / "a.mp4", tmp_path, settings).signature.vector[0] == pytest.approx(
+        ANN.cadence, rel=0.03
+    )
+    assert gaitvideo.extract_signature(tmp_path / "a.mp4", settings).vector[0] > 1
+    gaitvideo.register_signature("pace", lambda stretch: [np.nan, 1], 2)  # No cached result may hide the change.
+    with pytest.raises(InputError, match="'pace' gave 1 finite numbers of 2"):
+        gaitvideo.extract_signature(tmp_path / "a.mp4", settings)
+    with pytest.raises(InputError, match="built in"):
+        gaitvideo.register_signature("body", len, 2)
 
 
 def test_flow_histogram_by_hand():
