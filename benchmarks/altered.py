@@ -16,6 +16,9 @@ FLOORS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
     "gain x 0.6, and 22% from step to step": lambda stride, rng: stride * 0.6 * rng.lognormal(0, 0.22, (2, 1, 1, 1)),
     "nothing read under 30 kPa": lambda stride, rng: stride * (stride >= 30),
     "5 kPa of noise on every cell": lambda stride, rng: (stride + 5 * rng.standard_normal(stride.shape, "f")).clip(0),
+    "2 kPa of noise, and two blank columns": lambda stride, rng: (
+        (stride + 2 * rng.standard_normal(stride.shape, "f")).clip(0) * (np.arange(40) >= 2)
+    ),
 }
 
 

@@ -13,8 +13,10 @@ HIGHEST = 1e15
 END_FRAMES, END_ROWS = 8, 20
 # Less than this (2.5 square centimetres) is left-over noise, not a foot.
 FEWEST_CELLS = 10
-# Readings count as noise when this share of the recorded cells, and this many, never read more.
-NOISY_SHARE, NOISY_CELLS = 0.3, 300
+# No foot covers this share of the frame.
+LARGEST_FOOT_SHARE = 0.6
+# In a smaller area, readings are noise if they stay under this share of the peak, as do this share of the cells.
+LOUDEST_NOISE, NOISY_SHARE = 0.1, 0.3
 
 
 def averaging_matrix(cells: int, parts: int) -> np.ndarray:
@@ -65,11 +67,13 @@ class Footstep:
         # A recording that was rotated has blank corners too.
         live = peak != 0
         recorded = np.logical_or.accumulate(live, 1) & np.logical_or.accumulate(live[:, ::-1], 1)[:, ::-1]
-        edges = [raw[edge][:, recorded[edge[1:]]] for edge in (*ends, np.s_[::3, :, :2], np.s_[::3, :, -2:])]
+        fills_frame = recorded.sum() > LARGEST_FOOT_SHARE * self.peak.size
+        sides = [np.s_[::3, :, :2], np.s_[::3, :, -2:]] if fills_frame else []
+        edges = [raw[edge][:, recorded[edge[1:]]] for edge in (*ends, *sides)]
         quietest = min((edge for edge in edges if edge.any()), key=lambda edge: edge.max()).astype(np.float32)
-        # A foot that lands flat is loaded at both ends too. Noise also covers a good part of the floor around it.
-        around = peak[recorded] <= quietest.max()
-        return quietest if around.sum() > max(NOISY_SHARE * len(around), NOISY_CELLS) else None
+        # A foot that lands flat is loaded at both ends too. Noise is faint, and also covers the floor around the foot.
+        is_faint = quietest.max() < LOUDEST_NOISE * peak.max()
+        return quietest if fills_frame or (is_faint and np.mean(peak[live] <= quietest.max()) > NOISY_SHARE) else None
 
     def _without_noise(self) -> np.ndarray:
         if (bare := self._untouched_readings()) is None:
@@ -78,6 +82,8 @@ class Footstep:
         above = np.pad(self.raw > highest, ((0, 0), (1, 1), (1, 1)))
         # Noise that passes the level does so in lone cells; a foot's cells have neighbours both ways.
         touching = (above[:, :-2, 1:-1] | above[:, 2:, 1:-1]) & (above[:, 1:-1, :-2] | above[:, 1:-1, 2:])
+        # A thin lug or rim has no such neighbours, but it lasts.
+        touching[1:-1] |= above[:-2, 1:-1, 1:-1] & above[2:, 1:-1, 1:-1]
         return np.where(above[:, 1:-1, 1:-1] & touching, self.raw - usual, 0)
 
     @cached_property

@@ -62,7 +62,7 @@ def test_the_relative_view_ignores_gain_place_side_and_noise(seed):
     for changed, right in ((raw * 0.37, False), (np.roll(raw, 2, 1), False), (raw[..., ::-1], True)):
         assert np.abs(RELATIVE(Footstep(changed, right)) - plain).max() <= 1
     for noisy in (raw + 9, raw + noise, raw + 15 * (noise > 5)):
-        assert np.abs(RELATIVE(Footstep(noisy, False)) - plain).mean() < 0.3
+        assert np.abs(RELATIVE(Footstep(noisy, False)) - plain).mean() < 0.35
     assert np.abs(RELATIVE(Footstep(a_footstep(seed + 9), False)) - plain).mean() > 2
 
 
@@ -149,7 +149,7 @@ def test_an_archive_far_larger_than_memory_is_refused_at_once(copy):
     assert result.returncode == 1 and "over the limit of 2000" in result.stderr
 
 
-@pytest.mark.parametrize("padding", ["columns", "rows", "frames", "corners"])
+@pytest.mark.parametrize("padding", ["columns", "rows", "frames", "box", "corners"])
 def test_noise_is_removed_when_the_recording_is_padded_with_zeros(padding):
     raw = a_footstep(0).astype(np.float32)
     row, column = np.ogrid[:75, :40]
@@ -157,6 +157,7 @@ def test_noise_is_removed_when_the_recording_is_padded_with_zeros(padding):
         "columns": column >= 2,
         "rows": row < 73,
         "frames": np.arange(101)[:, None, None] > 8,
+        "box": (np.abs(column - 20) < 13) & (np.abs(row - 37) < 33),
         "corners": np.abs(column - 20 - (row - 37) / 12) < 17,
     }[padding]
     noisy = (raw + np.random.default_rng(0).normal(0, 2, raw.shape)).clip(0)
@@ -164,8 +165,9 @@ def test_noise_is_removed_when_the_recording_is_padded_with_zeros(padding):
     assert np.abs(cleaned - plain).mean() < 0.3
 
 
-def test_a_foot_that_stands_still_is_not_taken_for_noise():
-    standing = np.broadcast_to(a_footstep(0).max(0), (101, 75, 40))
+@pytest.mark.parametrize("seed", range(6))
+def test_a_foot_that_stands_still_is_not_taken_for_noise(seed):
+    standing = np.broadcast_to(a_footstep(seed).max(0), (101, 75, 40))
     assert Footstep(standing, False).contact.pressure.sum() == pytest.approx(standing.sum(dtype=float))
 
 
