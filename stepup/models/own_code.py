@@ -21,7 +21,8 @@ def _is_library(value: Any) -> bool:
     if name == "__main__" or name not in sys.modules:
         return False
     file = getattr(sys.modules[name], "__file__", None)
-    return name.partition(".")[0] in ("stepup", "eval") or not file or file.startswith(LIBRARY_FOLDERS)
+    is_installed = not file or file.startswith(LIBRARY_FOLDERS) or "site-packages" in file
+    return is_installed or name.partition(".")[0] in ("stepup", "eval")
 
 
 def _names_in(code: CodeType) -> list[str]:
