@@ -10,8 +10,6 @@ from gaitvideo.recognition.evaluation import Evaluation
 from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
 from gaitvideo.recognition.results import Result
 
-DEALS = 5
-
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"\n{title}\n")
@@ -29,10 +27,8 @@ def rate(result: Result, key: str) -> str:
 
 
 def column(manifest: Path, settings: gaitvideo.Settings) -> tuple[dict[str, str], Evaluation]:
-    deals = [gaitvideo.evaluate(manifest, settings, split_by="scenario", seed=seed) for seed in range(DEALS)]
-    by_scenario, by_pass = deals[0], gaitvideo.evaluate(manifest, settings, split_by="pass")
+    by_scenario, by_pass = (gaitvideo.evaluate(manifest, settings, split_by=by) for by in ("scenario", "pass"))
     closed, disjoint = by_scenario.result(CLOSED_SET), by_scenario.result(SUBJECT_DISJOINT)
-    eers = [deal.result(SUBJECT_DISJOINT).metrics["eer"] for deal in deals]
     passes, groups = len(by_scenario.clips), by_scenario.groups(closed)
     figures = {
         "Passes in which a walk is found": f"{passes - len(by_scenario.failures)} of {passes}",
@@ -40,7 +36,6 @@ def column(manifest: Path, settings: gaitvideo.Settings) -> tuple[dict[str, str]
         "... probing d1, d2, d3, d4": ", ".join(f"{group['accuracy']:.0f}" for group in groups),
         "Closed-set accuracy, split by pass": accuracy(by_pass.result(CLOSED_SET)),
         "Subject-disjoint EER, split by scenario": rate(disjoint, "eer"),
-        f"... lowest and highest of seeds 0-{DEALS - 1}": f"{min(eers):.1f}, {max(eers):.1f}",
         "Subject-disjoint FNMR at 1% FMR": rate(disjoint, "fnmr@fmr1"),
     }
     return figures, by_scenario
@@ -64,8 +59,6 @@ def main() -> None:
 
     rows = [[name, *(both(evaluation, name) for evaluation in evaluations)] for name in CLASSIFIERS]
     print_table("Closed-set accuracy / subject-disjoint EER, split by scenario", ["Classifier", *systems], rows)
-    wider = [gaitvideo.evaluate(manifest, systems["afh, blob"], split_by=by, pca=0.99) for by in ("scenario", "pass")]
-    print_table("afh, blob, kNN, --pca 0.99", ["By scenario", "By pass"], [[both(one, "knn") for one in wider]])
 
 
 if __name__ == "__main__":

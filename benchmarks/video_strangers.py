@@ -8,7 +8,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -38,13 +38,19 @@ class Data:
     vectors: np.ndarray
     people: np.ndarray
     places: np.ndarray
+    spreads: np.ndarray
 
     @classmethod
     def read(cls, clips: list[gaitvideo.Clip], settings: gaitvideo.Settings) -> "Data":
         outcomes, none = gaitvideo.extract_signatures(clips, settings), np.zeros(settings.method.size)
         vectors = compact(np.array([getattr(outcome, "vector", none) for outcome in outcomes])).astype(np.float32)
         places = [clip.columns.get("scenario", "") for clip in clips]
-        return cls(vectors, np.array([clip.subject for clip in clips]), np.array(places))
+        return cls(
+            vectors,
+            np.array([clip.subject for clip in clips]),
+            np.array(places),
+            np.array([getattr(outcome, "spread", 0) for outcome in outcomes]),
+        )
 
     def recordings(self, rows: np.ndarray) -> Recordings:
         rows = rows[self.vectors[rows].any(1)]
@@ -81,13 +87,14 @@ def cell(data: Data, settings: gaitvideo.Settings, layout: str, each: int, size:
         if not (enrolled := data.recordings(rows)):
             continue
         extra = np.isin(data.people, names[size : size + background])
-        strangers = data.recordings(strangers[~extra[strangers]]).vectors
+        strangers = strangers[~extra[strangers] & data.vectors[strangers].any(1)]
         matcher = Matcher.fit(settings, enrolled, data.recordings(np.flatnonzero(extra)))
-        _, decisions = matcher.match(np.concatenate([strangers, data.vectors[own]]))
+        probes = np.concatenate([strangers, own])
+        _, decisions = matcher.match(data.vectors[probes], data.spreads[probes])
         given = [None if one.person is None else enrolled.people[one.person] for one in decisions]
         named += [name is not None for name in given[: len(strangers)]]
         right += [name == true for name, true in zip(given[len(strangers) :], data.people[own], strict=True)]
-    return f"{100 * np.mean(named):.1f} / {100 * np.mean(right):.0f}"
+    return f"{100 * np.mean(named):.1f} / " + (f"{100 * np.mean(right):.0f}" if right else "-")
 
 
 def weizmann_walks(root: Path) -> Iterator[tuple[str, str, np.ndarray]]:
@@ -117,9 +124,12 @@ def main() -> None:
             result = gaitvideo.evaluate(halves, gaitvideo.Settings(name), split_by="condition").result("closed-set")
             print(f"Weizmann half-clips named by {name}: {(result.true == result.predicted).sum()} of {len(halves)}")
         drawn = gaitvideo.read_clips(simulate(Path(folder, "drawn"), people=16, takes=4))
-        kth = Data.read(gaitvideo.read_clips(root / "kth" / "passes.csv"), settings)
+        passes = gaitvideo.read_clips(root / "kth" / "passes.csv")
+        files = list({clip.file: replace(clip, first_frame=1, last_frame=None) for clip in passes}.values())
+        kth, whole = Data.read(passes, settings), Data.read(files, settings)
         rows = [("KTH", kth, layout, each, 0) for layout, each in KTH_GALLERIES]
         rows += [("KTH, 6 background people", kth, *gallery, 6) for gallery in (KTH_GALLERIES[0], KTH_GALLERIES[-1])]
+        rows += [("KTH, whole recordings", whole, *gallery, 0) for gallery in (KTH_GALLERIES[0], KTH_GALLERIES[4])]
         if settings.version > 1:
             rows += [("Weizmann halves", Data.read(halves, settings), "one place", 1, 0)]
             rows += [("Weizmann quarters", Data.read(quarters, settings), "one place", 3, 0)]

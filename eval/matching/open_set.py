@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eval.matching.gallery import Recordings
 from eval.matching.vectors import unit
@@ -24,12 +25,14 @@ from eval.matching.vectors import unit
 BLENDED = 3
 # A probe may be this many times as far from a person as their recordings are from each other.
 OWN_VARIATION = 1.2
-# Where nobody has two recordings, that variation is unknown, and this share of the ceiling stands in for it.
+# With one recording, that variation is unknown, and only this share of the ceiling applies.
 UNKNOWN_VARIATION = 0.85
 # A probe must be this much nearer to the person than to the next person.
 LEAD_OVER_NEXT = 0.8
 # A high score counts within the mean distance between a person's recordings; under the ceiling, this many times that.
 BEYOND_EXTENT = 1.4
+# Recordings that differ by more than this share of the ceiling differ in their conditions, and not only by noise.
+MAX_NOISE = 2 / 3
 # This close, a probe is an enrolled recording itself.
 SAME_RECORDING = 0.01
 # A person's limits are measured on at most this many of their recordings, so the cost is linear in the gallery's size.
@@ -154,10 +157,10 @@ class OpenSetRule:
         """For a person with one recording, the variation of other people stands in."""
         repeated = np.flatnonzero(np.bincount(self._person) > 1)[:MAX_MEASURED]
         variations = [OWN_VARIATION * self._own_variation(person)[0] for person in repeated]
-        return min(float(np.median(variations or [np.inf])), UNKNOWN_VARIATION * self._ceiling)
+        return float(np.median(variations or [np.inf]))
 
     def _limits_of(self, person: int) -> tuple[float, float]:
-        """The greatest distance at which a probe repeats this person, and the greatest at which its score counts."""
+        """The gallery's own limit on a repeat of this person, and the greatest distance at which a score counts."""
         if person not in self._limits:
             if len(self._rows(person)) > 1:
                 variation, extent = self._own_variation(person)
@@ -170,13 +173,15 @@ class OpenSetRule:
                 cosines = self._cosines(self._vectors[measured])[:, others].T
                 gap = _blend_distances(cosines, unit(self._vectors[measured])).min()
             # People enrolled in one place each get high scores for the place. Their small extent keeps those out.
-            self._limits[person] = min(self._ceiling, variation, gap), extent
+            self._limits[person] = min(variation, gap), extent
         return self._limits[person]
 
-    def _repeat_margin(self, cosines: np.ndarray) -> tuple[int, float]:
+    def _repeat_margin(self, cosines: np.ndarray, spread: float) -> tuple[int, float]:
         """The nearest enrolled person to a (1, recordings) probe, and by how much the probe is within their limits."""
         person = int(self._person[np.where(self._person < self._enrolled_count, cosines[0], -np.inf).argmax()])
-        limit, others = self._limits_of(person)[0], self._person != person
+        others = self._person != person
+        ceiling = self._ceiling * (1 if len(self._rows(person)) > 1 else UNKNOWN_VARIATION)
+        limit = min(self._limits_of(person)[0], math.sqrt(ceiling**2 - min(spread, MAX_NOISE * ceiling) ** 2))
         if others.any():
             following = int(self._person[np.where(others, cosines[0], -np.inf).argmax()])
             limit = min(limit, LEAD_OVER_NEXT * self._distances_to(following, cosines)[0])
@@ -187,15 +192,19 @@ class OpenSetRule:
         margin = scores[person] - self._score_limit
         return float(min(margin, self._limits_of(person)[1] - self._distances_to(person, cosines)[0]))
 
-    def decide(self, probes: np.ndarray, scores: np.ndarray) -> list[Decision]:
+    def decide(self, probes: np.ndarray, scores: np.ndarray, spreads: ArrayLike = 0) -> list[Decision]:
         """A decision for each of the (probes, features) vectors.
 
         `scores` is (probes, people in sorted order), higher for likelier, from any scoring. To verify a claim, accept
         it when the claimed person is the one who is named.
+
+        A probe that is the mean of several recordings has lost some noise, and so lies nearer to everyone. For such
+        probes, give in `spreads` the root mean square distance of those unit vectors from their mean. It lowers the
+        ceiling to match.
         """
-        decisions = []
-        for cosines, row in zip(self._cosines(probes)[:, None], scores, strict=True):
-            person, margin = self._repeat_margin(cosines)
+        decisions, spreads = [], np.broadcast_to(spreads, len(probes))
+        for cosines, row, spread in zip(self._cosines(probes)[:, None], scores, spreads, strict=True):
+            person, margin = self._repeat_margin(cosines, spread)
             if (by_score := self._score_margin(cosines, row)) > max(margin, 0):
                 person, margin = int(row.argmax()), by_score
             if margin > 0:

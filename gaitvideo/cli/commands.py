@@ -164,7 +164,7 @@ def enrol(
         print_json(done.as_dict())
     else:
         print(f"Clips added: {done.added}. Already enrolled: {done.already_enrolled}. Failed: {len(done.failures)}.")
-        print(f"{gallery} holds {len(done.gallery.subjects)} clips of {len(done.gallery.people)} people.")
+        print(f"Enrolled in {gallery}: people {len(done.gallery.people)}, clips {len(done.gallery.subjects)}.")
     if done.left_out:
         note(f"Error: no usable clip of {', '.join(done.left_out)}. Film them again; the others are enrolled.")
     if done.left_out or not all(isinstance(error, NoWalkError) for error in done.failures):

@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from eval import (
-    InputError,
-)
+from eval import InputError
 from eval.support.console import progress
 from eval.support.files import PathLike
 from gaitvideo.recognition.projection import Recipe
@@ -149,8 +147,9 @@ def evaluate(
             f"too few different walks are left to compare, and {len(failures)} of {len(clips)} clips failed{first}",
             "Give two separate walks each of at least two people; `gaitvideo inspect` shows what a clip lacks",
         )
+    spreads = np.array([outcome.spread if isinstance(outcome, Signature) else 0 for outcome in outcomes])
     with small_arrays():
-        open_set = measure_open_set(kept[CLOSED_SET], splitter.subjects, vectors, settings, seed)
+        open_set = measure_open_set(kept[CLOSED_SET], splitter.subjects, vectors, spreads, settings, seed)
     inputs = input_files(source, clips, settings.weights)
     return Evaluation(
         settings, recipe, split_by, clips, vectors, failures, results, notes, inputs, by, open_set, design

@@ -37,13 +37,17 @@ def clips_to_identify(videos: Videos, fps: float | None = None) -> list[Clip]:
 
 
 def _answers(
-    gallery: Gallery, vectors: list[np.ndarray], threshold: float | None
+    gallery: Gallery, signatures: list[Signature], threshold: float | None
 ) -> Iterator[tuple[list[tuple[str, float]], float]]:
-    """A ranking and a threshold for each vector."""
+    """A ranking and a threshold for each signature, and after it for each of its passages."""
+    vectors = [vector for one in signatures for vector in (one.vector, *(passage.vector for passage in one.passages))]
     # The only passage of a clip has the clip's own vector, which is matched once.
     distinct = {vector.tobytes(): vector for vector in vectors}
+    spreads = {one.vector.tobytes(): one.spread for one in signatures}
     places, people = {key: place for place, key in enumerate(distinct)}, gallery.people
-    scores, decisions = gallery.matcher.match(np.array(list(distinct.values())))
+    scores, decisions = gallery.matcher.match(
+        np.array(list(distinct.values())), [spreads.get(key, 0) for key in places]
+    )
     for vector in vectors:
         row, decision = scores[places[vector.tobytes()]], decisions[places[vector.tobytes()]]
         order = np.argsort(-row, kind="stable").tolist()
@@ -87,8 +91,7 @@ def identify(
     enrolled, clips = with_settings(enrolled, moved, gallery), clips_to_identify(videos, fps)
     outcomes = extract_signatures(clips, enrolled.settings, workers)
     signatures = [outcome for outcome in outcomes if isinstance(outcome, Signature)]
-    vectors = [vector for one in signatures for vector in (one.vector, *(passage.vector for passage in one.passages))]
-    answers = _answers(enrolled, vectors, threshold)
+    answers = _answers(enrolled, signatures, threshold)
     identifications = []
     for clip, outcome in zip(clips, outcomes, strict=True):
         if isinstance(outcome, InputError):

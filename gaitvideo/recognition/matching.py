@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eval.matching.gallery import Recordings
 from eval.matching.open_set import MIN_STRANGERS, Decision, OpenSetRule, is_comparable, stranger_score_limit
@@ -94,8 +95,8 @@ class Matcher:
             raise ValueError("its projection does not fit its clips")
         return cls(settings, enrolled, background, Scorer(projection, points, np.array(enrolled.subjects)), limit)
 
-    def match(self, probes: np.ndarray) -> tuple[np.ndarray, list[Decision]]:
+    def match(self, probes: np.ndarray, spreads: ArrayLike = 0) -> tuple[np.ndarray, list[Decision]]:
         """The (probes, people in sorted order) scores of some signatures, and a decision for each."""
         scores = self.scorer(probes)
         rule = OpenSetRule(self.enrolled, self.background, self.settings.method.ceiling, self.score_limit)
-        return scores, rule.decide(probes, scores)
+        return scores, rule.decide(probes, scores, spreads)

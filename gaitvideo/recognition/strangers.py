@@ -48,12 +48,12 @@ class OpenSet:
         }
 
 
-def _spread(indices: np.ndarray, most: int) -> np.ndarray:
+def _evenly(indices: np.ndarray, most: int) -> np.ndarray:
     return indices if len(indices) <= most else indices[np.linspace(0, len(indices) - 1, most).astype(int)]
 
 
 def measure_open_set(
-    folds: Sequence[Fold], subjects: np.ndarray, vectors: np.ndarray, settings: Settings, seed: int
+    folds: Sequence[Fold], subjects: np.ndarray, vectors: np.ndarray, spreads: np.ndarray, settings: Settings, seed: int
 ) -> OpenSet | None:
     """In each closed-set fold, half of the people are enrolled and the others are strangers; then they swap.
 
@@ -66,14 +66,14 @@ def measure_open_set(
     for fold in folds:
         usable = fold.gallery[found[fold.gallery]]
         for half in halves:
-            gallery = np.concatenate([_spread(usable[subjects[usable] == name], MAX_CLIPS_EACH) for name in half])
+            gallery = np.concatenate([_evenly(usable[subjects[usable] == name], MAX_CLIPS_EACH) for name in half])
             if not len(gallery):
                 continue
             enrolled = Recordings(subjects[gallery].tolist(), [""] * len(gallery), vectors[gallery])
             people, is_enrolled = enrolled.people, np.isin(subjects[fold.probes], enrolled.people)
             strangers = fold.probes[~is_enrolled & found[fold.probes]]
-            probes = np.concatenate([_spread(fold.probes[is_enrolled], MAX_PROBES), _spread(strangers, MAX_PROBES)])
-            _, decisions = Matcher.fit(settings, enrolled, enrolled.part([])).match(vectors[probes])
+            probes = np.concatenate([_evenly(fold.probes[is_enrolled], MAX_PROBES), _evenly(strangers, MAX_PROBES)])
+            _, decisions = Matcher.fit(settings, enrolled, enrolled.part([])).match(vectors[probes], spreads[probes])
             for probe, decision in zip(probes, decisions, strict=True):
                 name = people[decision.person] if found[probe] and decision.person is not None else ""
                 rows.append((subjects[probe], subjects[probe] in people, name))

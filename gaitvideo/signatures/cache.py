@@ -20,9 +20,9 @@ from gaitvideo.video.clips import Clip
 from gaitvideo.video.folders import pictures_among, visible_entries
 
 # Raise this when a release changes what counts as a walk, or what an entry holds.
-REVISION = 3
+REVISION = 4
 CHECKSUM_BYTES = 4
-FACTS = "seconds", "cadence", "stride", "other_walkers"
+FACTS = "seconds", "cadence", "stride", "other_walkers", "spread"
 
 
 def entry_for(clip: Clip, settings: Settings) -> Path | None:

@@ -33,3 +33,4 @@ class Signature:
     stride: float  # body heights, across the picture
     other_walkers: int  # seen in the clip and left out of `vector`
     passages: tuple[Passage, ...] = ()
+    spread: float = 0  # the root mean square distance of the unit signatures of the walks from their mean

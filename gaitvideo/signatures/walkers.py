@@ -57,6 +57,7 @@ class Walker:
 
     shape: np.ndarray
     vector: np.ndarray
+    directions: np.ndarray  # the sum of the walks' unit signatures
     weight: float = 0
     height: float = 0
     cadence: float = 0
@@ -110,8 +111,10 @@ class Walkers:
         earlier, self._open, owners = self._open, [], []
         for walk in scene.walks:
             walker, passage = self._owner(walk), self._passage(walk, earlier)
-            for stretch in walk:
-                vector = np.asarray(self._method.compute(stretch))
+            vectors = [np.asarray(self._method.compute(stretch)) for stretch in walk]
+            seconds = [stretch.track.seconds for stretch in walk]
+            walker.directions += sum(seconds) * unit(np.average(vectors, axis=0, weights=seconds))
+            for stretch, vector in zip(walk, vectors, strict=True):
                 walker.add(stretch, vector)
                 passage.add(stretch, vector)
             owners.append(walker)
@@ -130,7 +133,7 @@ class Walkers:
         free = [one for one in self._walkers if one.seen_in < self._scenes or one.seen_until < walk[0].track.times[0]]
         walker = max(free, key=lambda one: one.likeness(walk), default=None)
         if walker is None or walker.likeness(walk) < SAME_OUTLINE:
-            walker = Walker(np.zeros(walk[0].shape.size), np.zeros(self._method.size))
+            walker = Walker(np.zeros(walk[0].shape.size), np.zeros(self._method.size), np.zeros(self._method.size))
             self._walkers.append(walker)
         walker.seen_in = self._scenes
         return walker
@@ -153,6 +156,7 @@ class Walkers:
             main.stride / main.weight,
             len(self._walkers) - 1,
             tuple(sorted(passages, key=lambda passage: passage.path[0, 0])),
+            float(np.sqrt(max(1 - np.sum((main.directions / main.weight) ** 2), 0))),
         )
 
 

@@ -59,6 +59,12 @@ def test_each_limit_by_hand():
     assert named(on_a_circle(a=[0]), [-0.21, 0.2], background=on_a_circle(z=[0.2])) == [None, None]
 
 
+def test_a_mean_of_several_recordings_must_come_nearer():
+    rule = OpenSetRule(on_a_circle(a=[0, 1.5]), None, 0.5)
+    decisions = rule.decide(on_a_circle(x=[-0.42, -0.42, -0.38]).vectors, np.ones((3, 1)), [0, 0.3, 0.3])
+    assert [decision.person for decision in decisions] == [0, None, 0]
+
+
 def test_an_enrolled_recording_is_named_even_without_a_ceiling():
     assert named(on_a_circle(a=[0], b=[1]), [1, 0.05], ceiling=0) == [1, None]
 

@@ -69,7 +69,10 @@ def test_the_gait_is_recognised_and_not_the_clothes_or_the_scenery(sign):
 def test_a_walker_who_leaves_and_returns_is_used_both_times(sign, ann):
     both = sign(film([Crossing(ANN, start=2), Crossing(ANN, direction=-1, start=22)]))
     assert both.seconds == pytest.approx(2 * ann.seconds, rel=0.15)
-    assert both.other_walkers == 0 and likeness(both, ann) > 0.97
+    assert both.spread == pytest.approx(
+        np.linalg.norm(np.subtract(*(unit(one.vector) for one in both.passages))) / 2, rel=0.2
+    )
+    assert ann.spread < 1e-3 and both.other_walkers == 0 and likeness(both, ann) > 0.97
 
 
 @pytest.mark.parametrize("start", [0, 6])

@@ -130,8 +130,9 @@ def command_after(preparation, *arguments):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
-def test_a_full_disk_in_inspect_is_one_message(clips, tmp_path):
-    limit = "import resource, matplotlib.font_manager; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
+@pytest.mark.parametrize("size", [3000, 60_000])
+def test_a_full_disk_in_inspect_is_one_message(clips, tmp_path, size):
+    limit = f"import resource, matplotlib.font_manager; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
     done = command_after(limit, "inspect", clips[0].path, "--output-dir", tmp_path)
     assert done.returncode == 1 and "overlay.mp4: cannot be written" in done.stderr
     assert "Traceback" not in done.stderr and not list(tmp_path.iterdir())
