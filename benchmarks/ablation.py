@@ -54,12 +54,10 @@ def errors(strides: Strides) -> list[float]:
 
 
 def main(cadwalk: Path, work: Path) -> None:
-    shod, simulated = work / "cadwalk-with-shoes", work / "development"
+    shod = work / "cadwalk-with-shoes"
     if not shod.exists():
         write_with_shoes(cadwalk, shod)
-    if not simulated.exists():
-        stepup.simulate(simulated, 40, test_people=20, seed=1)
-    sets = {"CAD WALK": cadwalk, "CAD WALK, simulated shoes": shod, "Simulated people": simulated}
+    sets = {"CAD WALK": cadwalk, "CAD WALK, simulated shoes": shod}
     columns = [errors(stepup.load_dataset(root).training) for root in sets.values()]
     print("|", " | ".join([*SWITCHES, *sets]), "|\n|" + " --- |" * (len(SWITCHES) + len(sets)))
     for off, row in zip(LEFT_OUT, zip(*columns, strict=True), strict=True):
