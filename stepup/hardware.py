@@ -41,6 +41,11 @@ class Hardware:
         return self.rank == 0
 
     @property
+    def alone(self) -> "Hardware":
+        """The same device, for work that the other processes take no part in."""
+        return Hardware(self.device, self.precision)
+
+    @property
     def is_gpu(self) -> bool:
         return self.device.type == "cuda"
 

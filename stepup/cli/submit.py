@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from stepup.experiment.make import Candidate
 
 BatchSize = Annotated[
-    int, Option("--batch-size", "--cohort-batch-size", help="Strides embedded at once. It does not change the scores.")
+    int,
+    Option(
+        "--batch-size", "--cohort-batch-size", min=1, help="Strides embedded at once. It does not change the scores."
+    ),
 ]
 OwnRecipe = Annotated[str | None, Option(help="The recipe's .py file, if it has a model or a view of your own.")]
 SampleSize = Annotated[str | None, Option(hidden=True)]

@@ -87,7 +87,7 @@ def _inside(depth: np.ndarray) -> np.ndarray:
 
 def new_sole(rng: np.random.Generator) -> Sole:
     tread, heel = (rng.choice(list(forms), p=list(forms.values())) for forms in (TREADS, HEELS))
-    angles = {"smooth": [], "lugs": [0, np.pi / 2], "bars": [0], "ribs": [np.pi / 2]}[tread]
+    angles = {"smooth": (), "lugs": (0.0, np.pi / 2), "bars": (0.0,), "ribs": (np.pi / 2,)}[tread]
     tilt = rng.normal(0, 0.25)
     grooves = [[rng.uniform(0.07, 0.11), angle + tilt, rng.random(), rng.uniform(0.2, 0.4)] for angle in angles]
     waves = 6

@@ -112,6 +112,16 @@ class Ensemble:
             if clock:
                 clock.finish(done.member, done.pace)
 
+    def give_up(self, recipe: str) -> None:
+        """Take a recipe's unfinished rounds out of the plan, so that the rest of the run can still be used."""
+        failed = {(recipe, member.round) for member in self.unfinished if member.recipe == recipe}
+        self.plan.members = [member for member in self.plan.members if (member.recipe, member.round) not in failed]
+        self.plan.timing.growing = [name for name in self.plan.timing.growing if name != recipe]
+        if self.plan.latest_round(recipe) < 0:
+            del self.plan.recipes[recipe]
+            self.plan.timing.pace.pop(recipe, None)
+        self.save_plan()
+
     def in_order(self) -> list[Fitted]:
         """The finished members in the plan's order, however they were dealt."""
         return [self.fitted[member.name] for member in self.plan.members]

@@ -79,8 +79,8 @@ def embed(
         system = replace(saved, hardware=hardware)
         prepare(present, [network.recipe.view for network in system.networks], num_workers)
         of_strides = partial(_in_main_axes, system, _main_axes(system, training))
-        # Between them, a run's members have trained on everyone.
-        arrays |= {"parts": 1, "seen_people": training.people}
+        # Between them, a run's members have trained on everyone. Version 1 does not say who that was.
+        arrays |= {"parts": 1, "seen_people": system.origin.get("people", training.people)}
     else:
         prepare(present, [saved.recipe.view], num_workers)
         model, view = saved.model(), saved.recipe.view

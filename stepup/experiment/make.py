@@ -231,7 +231,8 @@ def make_submissions(
     made, system = maker.published(named, of_cohort, threshold), None
     if maker.rehearsal:
         best, scorer = maker.best(backend)
-        made, system = {"best": best} | made, source.network and System([source.network], scorer, hardware, origin)
+        made, origin = {"best": best} | made, origin | {"people": [*source.training.people, *source.held_out.people]}
+        system = source.network and System([source.network], scorer, hardware, origin)
     # Another model's zips must not be taken for this one's. Zips that the user has renamed are kept.
     earlier = [path for path in folder.glob("*.zip") if re.fullmatch(r"best|snorm_top\d+_(mean|max)", path.stem)]
     remove_own((path for path in earlier if path.stem not in made), kind)

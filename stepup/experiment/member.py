@@ -22,12 +22,17 @@ from stepup.experiment.rehearsal import SCORINGS, Rehearsal
 from stepup.experiment.system import Network, backend_tensors, restore_backend
 from stepup.hardware import Hardware
 from stepup.models.checkpoint import Checkpoint, load_checkpoint, load_tensors, save_tensors, tensor_file, weights_key
+from stepup.models.description import changed_settings, describe_recipe
 from stepup.models.embed import embed_strides
 from stepup.models.recipe import Recipe
 from stepup.training.loop import Training
 
 EMBEDDINGS = "member's embeddings"
 ARRAYS = ("held_out", "references", "probes")
+
+
+class RecipeError(InputError):
+    """A member cannot be made as its recipe stands. `path` is the recipe's name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,10 @@ class Fitted:
 
 def _saved_checkpoint(task: Task) -> Checkpoint | None:
     if not (path := task.folder / "last.pt").exists():
+        return None
+    # The checkpoint may be that of a recipe which failed, and was then corrected.
+    described = (load_tensors(path, "checkpoint").get("resume") or {}).get("recipe")
+    if described and changed_settings(described, describe_recipe(task.recipe)):
         return None
     last, member = load_checkpoint(path, task.recipe), task.member
     if last.training_people != task.training.people:
@@ -136,6 +145,15 @@ def _load_libraries() -> None:
 
 def make_member(task: Task, hardware: Hardware) -> Fitted:
     """Train a member, or go on from its checkpoint, and then embed with it."""
+    try:
+        return _make(task, hardware)
+    except InputError as error:
+        if error.path:  # A file is at fault, not the recipe.
+            raise
+        raise RecipeError(error.cause, error.remedy, task.recipe.name) from error
+
+
+def _make(task: Task, hardware: Hardware) -> Fitted:
     _load_libraries()
     member, started = task.member, time.monotonic()
     history, step_seconds, steps_taken, last = [], 0.0, 0, None

@@ -54,6 +54,8 @@ class Timing:
     # For each recipe: the most steps for its latest round, and the seconds for one step and for the rest of a member.
     most_steps: dict[str, int] = field(default_factory=dict)
     pace: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # The recipes that may get further rounds.
+    growing: list[str] = field(default_factory=list)
     # Why no more members are added, or None while there may be more.
     ended: str | None = None
 
@@ -137,7 +139,7 @@ def require_consistent(plan: Plan, people: list[int]) -> None:
         raise ValueError("each round of a recipe needs one member in each fold")
     if len({member.name for member in plan.members}) < len(plan.members):
         raise ValueError("two members of a recipe and a fold have the same seed")
-    if not rounds or {recipe for recipe, _ in rounds} != set(plan.recipes):
+    if {recipe for recipe, _ in rounds} != set(plan.recipes):
         raise ValueError("its members and its recipes do not agree")
 
 

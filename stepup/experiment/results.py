@@ -115,5 +115,6 @@ def write_results(ensemble: Ensemble, hardware: Hardware, use_other_probes: bool
 
     recipes = [ensemble.recipes[one.member.recipe] for one in used]
     networks = [Network(recipe, with_weights(recipe, one.weights)) for recipe, one in zip(recipes, used, strict=True)]
-    System(networks, scorer, hardware, ensemble.origin).save(folder / "system.pt")
+    people = sorted({person for strides in ensemble.training for person in strides.people})
+    System(networks, scorer, hardware, ensemble.origin | {"people": people}).save(folder / "system.pt")
     return Outcome(folds, scorer, held_out, {name: figures(validation) for name, validation in held_out.items()})

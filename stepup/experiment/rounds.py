@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from eval.support.console import note, warn
+from eval.support.errors import InputError
 from stepup.experiment.choice import choose, pick_for, pooled_labels, soft_error
 from stepup.experiment.clock import FEWEST_STEPS, Clock
 from stepup.experiment.ensemble import Ensemble
+from stepup.experiment.member import RecipeError
 from stepup.experiment.workers import Workers
 
 DEFAULT_MINUTES = 30.0
@@ -65,12 +67,16 @@ def _train_while_it_helps(ensemble: Ensemble, workers: Workers, clock: Clock, is
 
     An extension, which is a finished run that was given more minutes, tries at least one round.
     """
-    trainable, error = [name for name, recipe in ensemble.recipes.items() if recipe.trains], np.inf
+    trainable, error = [name for name in ensemble.plan.timing.growing if ensemble.recipes[name].trains], np.inf
     while True:
         ensemble.make_members(workers, clock)
         if not trainable:
             return "nothing to train"
-        shortest = [replace(one, steps=FEWEST_STEPS) for one in ensemble.plan.members if one.steps and not one.round]
+        shortest = [
+            replace(one, steps=FEWEST_STEPS)
+            for one in ensemble.plan.members
+            if one.recipe in trainable and not one.round
+        ]
         if clock.duration(shortest) > clock.left or (clock.left < UNUSED_SHARE * clock.span and not is_extension):
             return "time"
         error, before = _held_out_error(ensemble), error
@@ -98,30 +104,30 @@ def _train_by_the_clock(ensemble: Ensemble, workers: Workers, new: Sequence[str]
         ensemble.make_members(workers, None)
         return
     is_extension = has_more_minutes and not new and not ensemble.unfinished
-    only_adds_recipes = bool(new and timing.ended and not has_more_minutes)
-    timing.minutes = max(minutes or 0, timing.minutes or 0) or DEFAULT_MINUTES
-    deadline = ensemble.counted_from + 60 * timing.minutes
+    if new or has_more_minutes:
+        timing.growing = list(new if timing.ended and not has_more_minutes else ensemble.recipes)
+    timing.minutes, timing.ended = minutes or timing.minutes or DEFAULT_MINUTES, None
     if new and has_members:
         # A recipe that is added gets its share of the minutes, even if the others have used them all.
-        deadline = max(deadline, time.monotonic() + 60 * timing.minutes * len(new) / len(ensemble.recipes))
+        others = 60 * timing.minutes * (1 - len(new) / len(ensemble.recipes))
+        ensemble.counted_from = max(ensemble.counted_from, time.monotonic() - others)
     for name in new:
         _add_timed_round(ensemble, name)
+    deadline = ensemble.counted_from + 60 * timing.minutes
     claims = sum(len(rehearsal.labels) for rehearsal in ensemble.rehearsals)
     clock = Clock(ensemble.plan, deadline - CLOSING_SECONDS - CLOSING_SECONDS_PER_CLAIM * claims, workers.count)
-    if only_adds_recipes:
-        ensemble.make_members(workers, clock)
-    else:
-        timing.ended = None
-        timing.ended = _train_while_it_helps(ensemble, workers, clock, is_extension)
-        note(ENDINGS[timing.ended])
+    timing.ended = _train_while_it_helps(ensemble, workers, clock, is_extension)
+    note(ENDINGS[timing.ended])
     _warn_if_short(ensemble, deadline)
 
 
-def train_members(
+def _train(
     ensemble: Ensemble, workers: Workers, named: Sequence[str], minutes: float | None, steps: int | None
 ) -> None:
-    """Bring the plan up to what was asked for, and make its members. `named` are the recipes that the user gave."""
     plan = ensemble.plan
+    if steps and plan.timing.minutes and not plan.timing.ended and ensemble.unfinished:
+        remedy = "Finish it first, with fewer --minutes if you like, or choose another --output-dir"
+        raise InputError("holds an unfinished run that was planned by its minutes", remedy, ensemble.folder)
     new = [name for name in ensemble.recipes if plan.latest_round(name) < 0]
     longest = max((member.steps for member in plan.members), default=0)
     if not steps and (minutes or plan.timing.minutes or (new and not longest)):
@@ -133,3 +139,17 @@ def train_members(
         if not any((member.recipe, member.steps) == (name, wanted) for member in plan.members):
             plan.add_round(name, [wanted] * len(plan.folds))
     ensemble.make_members(workers, None)
+
+
+def train_members(
+    ensemble: Ensemble, workers: Workers, named: Sequence[str], minutes: float | None, steps: int | None
+) -> None:
+    """Bring the plan up to what was asked for, and make its members. `named` are the recipes that the user gave."""
+    try:
+        _train(ensemble, workers, named, minutes, steps)
+    except RecipeError as error:
+        ensemble.give_up(str(error.path))
+        cause = (
+            f"the recipe '{error.path}' failed, and its unfinished members were taken out of the plan: {error.cause}"
+        )
+        raise InputError(cause, error.remedy) from error

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ from stepup.experiment.report import REPORT_KIND, write_report
 from stepup.experiment.results import OTHER_PROBES_SUBMISSION, SUBMISSION, write_results
 from stepup.experiment.rounds import train_members
 from stepup.experiment.system import load_system
-from stepup.experiment.workers import Workers, default_workers, dismiss_others, serve_main_process, threads_per_member
+from stepup.experiment.workers import Workers, default_workers, others_serving, serve_main_process, threads_per_member
 from stepup.hardware import Hardware, find_hardware
 from stepup.models.catalogue import RecipeLike, as_recipes, recipe_option
 from stepup.models.checkpoint import tensor_file
@@ -101,7 +101,9 @@ def _open_plan(
         raise InputError(
             f"is a plan with other {' and '.join(changed)}", f"Leave that out. Or: {ELSEWHERE}", named or own
         )
-    if (plan.folds, plan.threads) != (saved.folds, saved.threads) or not set(saved.members) <= set(plan.members):
+    # Recipes may have been added to the named plan when it was first run in this folder.
+    added = [member for member in saved.members if member.recipe not in plan.recipes and member.recipe in given]
+    if (plan.folds, plan.threads) != (saved.folds, saved.threads) or not set(saved.members) <= {*plan.members, *added}:
         raise InputError(f"holds a run with another plan than {named}", ELSEWHERE, own.parent)
     if named:
         recipes_of(saved, recipes_of(plan, given, Path(named)), own)
@@ -114,7 +116,7 @@ def _stored_version_1(dataset: Dataset, folder: Path, recipes: dict[str, Recipe]
     if not (dataset.references and all((folder / name).exists() for name in (SUBMISSION, "system.pt", "report.html"))):
         return None
     stored, system = read_submission(folder / SUBMISSION), load_system(folder, device, list(recipes.values()))
-    sides = dataset.competition()
+    sides, system = dataset.competition(), replace(system, hardware=system.hardware.alone)
     scores = system.scorer.scores(
         system.transformed(sides[0]), system.transformed(sides[1]), competition_claims(*sides)
     )
@@ -164,57 +166,59 @@ def run(
         serve_main_process(hardware)
         return RunResult(None, report, system, 0, {}, time.monotonic() - started, plan_path)
 
-    dataset = load_checked(dataset_root).with_feet(feet_of_edition(edition) or planned_feet(plan or plan_path))
-    feet = dataset.training.feet_per_sample
-    given = by_name(asked, feet)
-    competition = dataset.competition() if dataset.references or use_other_probes else ()
-    if compare:
-        require_resemblance(dataset)
-    with sole_writer(folder):
-        _require_own_outputs(folder)
-        planned = _open_plan(dataset, plan_path, plan, given, hardware, seed=seed, folds=folds)
-        if not (planned.members or given):
-            given = by_name((*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES, feet)
-        chosen = recipes_of(planned, given, Path(plan or plan_path))
-        is_extended = steps or plan or use_other_probes or chosen.keys() != planned.recipes.keys()
-        is_extended = is_extended or (minutes or 0) > (planned.timing.minutes or 0)
-        is_version_1 = plan_path.exists() and read_plan_file(plan_path)["format_version"] == 1
-        if is_version_1 and not is_extended and (estimate := _stored_version_1(dataset, folder, chosen, device)):
-            note(f"This finished run keeps its scores. To adapt them to the enrolled people, add --plan {plan_path}")
-            seconds = time.monotonic() - started
-            return RunResult(
-                folder / SUBMISSION, report, system, len(planned.members), {FUSION: estimate}, seconds, plan_path
-            )
+    with others_serving(hardware):
+        dataset = load_checked(dataset_root).with_feet(feet_of_edition(edition) or planned_feet(plan or plan_path))
+        feet = dataset.training.feet_per_sample
+        given = by_name(asked, feet)
+        competition = dataset.competition() if dataset.references or use_other_probes else ()
+        if compare:
+            require_resemblance(dataset)
+        with sole_writer(folder):
+            _require_own_outputs(folder)
+            planned = _open_plan(dataset, plan_path, plan, given, hardware, seed=seed, folds=folds)
+            if not (planned.members or given):
+                given = by_name((*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES, feet)
+            chosen = recipes_of(planned, given, Path(plan or plan_path))
+            is_extended = steps or plan or use_other_probes or chosen.keys() != planned.recipes.keys()
+            is_extended = is_extended or (minutes or 0) > (planned.timing.minutes or 0)
+            is_version_1 = plan_path.exists() and read_plan_file(plan_path)["format_version"] == 1
+            if is_version_1 and not is_extended and (estimate := _stored_version_1(dataset, folder, chosen, device)):
+                note(
+                    f"This finished run keeps its scores. To adapt them to the enrolled people, add --plan {plan_path}"
+                )
+                seconds = time.monotonic() - started
+                return RunResult(
+                    folder / SUBMISSION, report, system, len(planned.members), {FUSION: estimate}, seconds, plan_path
+                )
 
-        options: dict[str, Any] = {
-            "dataset_root": dataset.root.resolve(),
-            "minutes": minutes,
-            "steps": steps,
-            "plan": plan and Path(plan),
-        }
-        options |= {
-            "folds": folds,
-            "edition": edition,
-            "recipe": list(map(recipe_option, asked)) or None,
-            "seed": planned.seed,
-        }
-        origin = record_origin("run", options, dataset_key(dataset))
-        planned.recipes = {name: describe_recipe(recipe) for name, recipe in chosen.items()} | planned.recipes
-        planned.origins += [origin] * (origin not in planned.origins)
-        workers = Workers(hardware, members_at_once or default_workers(hardware, planned.threads))
-        people = f"{len(dataset.training.people)} training people in {len(planned.folds)} folds"
-        note(f"Running {', '.join(chosen)} on {people}, {workers.count} at once on {hardware}")
-        prepare([dataset.training, *competition], [recipe.view for recipe in chosen.values()], num_workers)
-        ensemble = Ensemble(dataset, folder, planned, chosen, origin, started)
-        with closing(workers), limited_threads(planned.threads):
-            train_members(ensemble, workers, list(given), minutes, steps)
-        dismiss_others(hardware)
-        ensemble.save_plan()
+            options: dict[str, Any] = {
+                "dataset_root": dataset.root.resolve(),
+                "minutes": minutes,
+                "steps": steps,
+                "plan": plan and Path(plan),
+            }
+            options |= {
+                "folds": folds,
+                "edition": edition,
+                "recipe": list(map(recipe_option, asked)) or None,
+                "seed": planned.seed,
+            }
+            origin = record_origin("run", options, dataset_key(dataset))
+            planned.recipes = {name: describe_recipe(recipe) for name, recipe in chosen.items()} | planned.recipes
+            planned.origins += [origin] * (origin not in planned.origins)
+            workers = Workers(hardware, members_at_once or default_workers(hardware, planned.threads))
+            people = f"{len(dataset.training.people)} training people in {len(planned.folds)} folds"
+            note(f"Running {', '.join(chosen)} on {people}, {workers.count} at once on {hardware}")
+            prepare([dataset.training, *competition], [recipe.view for recipe in chosen.values()], num_workers)
+            ensemble = Ensemble(dataset, folder, planned, chosen, origin, started)
+            with closing(workers), limited_threads(planned.threads):
+                train_members(ensemble, workers, list(given), minutes, steps)
+            ensemble.save_plan()
 
-        note("Choosing back ends, weights and the threshold")
-        with limited_threads(planned.threads):
-            outcome = write_results(ensemble, hardware, use_other_probes)
-        write_report(report, dataset, ensemble, outcome)
+            note("Choosing back ends, weights and the threshold")
+            with limited_threads(planned.threads):
+                outcome = write_results(ensemble, hardware, use_other_probes)
+            write_report(report, dataset, ensemble, outcome)
     submission = folder / (OTHER_PROBES_SUBMISSION if use_other_probes else SUBMISSION) if competition else None
     found = len(planned.members), outcome.estimates, time.monotonic() - started, plan_path
     return RunResult(submission, report, system, *found, outcome.scorer.enrolled_fmr, planned.timing.ended)

@@ -7,9 +7,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
-from dataclasses import replace
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -75,15 +75,11 @@ def _receive(rank: int) -> Any:
     return pickle.loads(message[0])
 
 
-def _alone(hardware: Hardware) -> Hardware:
-    return replace(hardware, rank=0, world=1)
-
-
 def serve_main_process(hardware: Hardware) -> None:
     """Under torchrun, make the members that the main process sends, until it has no more."""
     while task := _receive(0):
         try:
-            fitted, last = make_member(task, _alone(hardware)), task.folder / "last.pt"
+            fitted, last = make_member(task, hardware.alone), task.folder / "last.pt"
             _send((fitted, last.read_bytes() if task.member.steps else b""), 0)
         except InputError as error:
             _send(error, 0)
@@ -125,7 +121,7 @@ class Workers:
         self.processes = self.processes or loky.ProcessPoolExecutor(
             self.local, initializer=_start_worker, initargs=(os.getpid(), self.hardware)
         )
-        return self.processes.submit(make_member, task, _alone(self.hardware))
+        return self.processes.submit(make_member, task, self.hardware.alone)
 
     def _on_rank(self, rank: int, task: Task) -> Future[Fitted]:
         return self.threads.submit(_make_on_rank, task, rank)
@@ -152,6 +148,17 @@ class Workers:
         self.threads.shutdown(wait=False)
 
 
-def dismiss_others(hardware: Hardware) -> None:
+@contextmanager
+def others_serving(hardware: Hardware) -> Iterator[None]:
+    """In the main process: the others wait for members until this block ends."""
+    try:
+        yield
+    except InputError:
+        _dismiss(hardware)
+        raise
+    _dismiss(hardware)
+
+
+def _dismiss(hardware: Hardware) -> None:
     for rank in range(1, hardware.world):
         _send(None, rank)

@@ -74,7 +74,11 @@ def _from_toml(path: Path) -> Recipe:
     settings: dict[str, Any] = {
         name.lower().replace("-", "_"): None if value == "none" else value for name, value in written.items()
     }
-    known = ["base", "sample_size", *(field.name for field in fields(Recipe) if field.name not in ("model", "feet"))]
+    known = [
+        "base",
+        "sample_size",
+        *(field.name for field in fields(Recipe) if field.name not in ("model", "feet", "plain")),
+    ]
     if unknown := [name for name in settings if name not in known]:
         raise InputError(f"has the unknown setting '{unknown[0]}'", f"Choose among {', '.join(known)}")
     if (start := str(settings.pop("base", None))) not in BUILT_IN and not start.lower().endswith(".py"):

@@ -1,26 +1,15 @@
 """A recipe as plain values, for checkpoints and plans. A user's own code is only named, never stored."""
 
-from dataclasses import fields
 from typing import Any
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from stepup.models.catalogue import BUILT_IN, RecipeLike, find_recipe
-from stepup.models.own_code import OWN, is_own_name, own_name, same_setting
+from stepup.models.own_code import is_own_name, same_setting
 from stepup.models.recipe import Recipe
 from stepup.models.views import View
 
 Description = dict[str, Any]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return tuple(map(_plain, value))
-    if isinstance(value, dict):
-        return {name: _plain(inner) for name, inner in value.items()}
-    # A checkpoint cannot hold NumPy's numbers.
-    value = value.item() if hasattr(value, "dtype") and value.ndim == 0 else value
-    return value if value is None or isinstance(value, int | float | str) else own_name(value)
 
 
 def holds_own_code(value: Any) -> bool:
@@ -30,11 +19,9 @@ def holds_own_code(value: Any) -> bool:
 
 
 def describe_recipe(recipe: Recipe) -> Description:
-    settings = {field.name: getattr(recipe, field.name) for field in fields(recipe) if field.name != "view"}
-    built_in = [name for name in BUILT_IN if find_recipe(name).model is recipe.model]
-    # An edit to a model shows in its output, which checkpoints keep, so its name is enough.
-    settings["model"] = built_in[0] if built_in else f"{OWN}{recipe.model.__name__}"
-    return {"recipe": _plain(settings), "preprocessing": {"kind": recipe.view.name, "size": recipe.view.size}}
+    model = next((name for name in BUILT_IN if find_recipe(name).model is recipe.model), recipe.plain["model"])
+    view = {"kind": recipe.view.name, "size": recipe.view.size}
+    return {"recipe": recipe.plain | {"model": model}, "preprocessing": view}
 
 
 def has_own_code(recipe: Recipe) -> bool:

@@ -8,6 +8,7 @@ import torch
 
 from eval.support.cache import ENTRY, cache_root
 from eval.support.console import progress
+from eval.support.errors import InputError
 from eval.support.files import atomic_write, fingerprint
 from stepup.data.fingerprints import strides_key
 from stepup.data.strides import Strides
@@ -45,6 +46,8 @@ def embed_rows(
     model: StrideModel, prepared: Prepared, rows: np.ndarray, hardware: Hardware, batch_size: int = BATCH_SIZE
 ) -> np.ndarray:
     """Embed some rows of prepared strides, each process taking its share."""
+    if batch_size < 1:
+        raise InputError(f"--batch-size is {batch_size}, which is out of range", "Give 1 or more")
     mine = rows[hardware.share(len(rows))]
     # A process with no share still has to learn the embedding's length.
     todo, batches = mine if len(mine) else rows[:1], []

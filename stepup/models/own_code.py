@@ -6,10 +6,12 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from functools import partial
+from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 OWN = "own:"
 LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -40,8 +42,8 @@ def _used_by(function: FunctionType) -> list[Any]:
     return [*used, function.__defaults__, *(function.__kwdefaults__ or {}).values()]
 
 
-def _pieces(value: Any, with_data: bool, seen: dict[int, Any]) -> Iterator[bytes]:
-    if value is None or isinstance(value, int | float | str | bytes | slice | range | np.generic):
+def _pieces(value: Any, seen: dict[int, Any]) -> Iterator[bytes]:
+    if value is None or isinstance(value, int | float | str | bytes | slice | range | PurePath | np.generic):
         yield repr(value).encode()
         return
     if id(value) in seen:
@@ -64,28 +66,41 @@ def _pieces(value: Any, with_data: bool, seen: dict[int, Any]) -> Iterator[bytes
         parts = value.__func__, value.__self__
     elif isinstance(value, partial):
         parts = value.func, value.args, *value.keywords.items()
-    elif isinstance(value, tuple):
+    elif isinstance(value, tuple | list):
         parts = value
     elif isinstance(value, set | frozenset):
-        parts = sorted(map(repr, value)) if with_data else ()
-    elif isinstance(value, list | dict):
-        parts = (list(value.items()) if isinstance(value, dict) else value) if with_data else ()
-    elif hasattr(value, "__array__"):
-        parts = [np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).tobytes()] * with_data
-    else:
+        parts = sorted(map(repr, value))
+    elif isinstance(value, dict):
+        parts = list(value.items())
+    elif isinstance(value, np.ndarray | Tensor):
+        # Weights that will be trained start from random numbers, which are no part of the code.
+        parts = () if getattr(value, "requires_grad", False) else [repr(value.tolist())]
+    elif callable(value) or not _is_library(type(value)) or type(value).__name__.endswith("Namespace"):
         parts = type(value), getattr(value, "__name__", None), *getattr(value, "__dict__", {}).items()
+    else:  # Such as a logger, whose state differs from run to run.
+        parts = (type(value),)
     for part in parts:
-        yield from _pieces(part, with_data, seen)
+        yield from _pieces(part, seen)
 
 
-def own_name(value: Any, with_data: bool = False) -> str:
+def own_name(value: Any) -> str:
     """A text such as `own:my_loss:python3.12:DIGEST`.
 
-    The digest covers the code, the user's other code that it calls, and the constants that they use. With `with_data`
-    it also covers lists, dictionaries and arrays, which otherwise may change as the code runs.
+    The digest covers the code, the user's other code that it calls, and the values that they use. Take it before the
+    code has run, since running may change those values.
     """
-    digest = hashlib.sha256(b"\0".join(_pieces(value, with_data, {}))).hexdigest()[:24]
+    digest = hashlib.sha256(b"\0".join(_pieces(value, {}))).hexdigest()[:24]
     return f"{OWN}{getattr(value, '__name__', type(value).__name__)}:{PYTHON}:{digest}"
+
+
+def as_plain(setting: Any) -> Any:
+    """A setting as values that a checkpoint or JSON can hold. Code is replaced by its `own_name`."""
+    if isinstance(setting, tuple | list):
+        return tuple(map(as_plain, setting))
+    if isinstance(setting, dict):
+        return {name: as_plain(inner) for name, inner in setting.items()}
+    setting = setting.item() if isinstance(setting, np.generic) else setting
+    return setting if setting is None or isinstance(setting, int | float | str) else own_name(setting)
 
 
 def is_own_name(value: object) -> bool:

@@ -4,7 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from eval.support.errors import InputError
+from stepup.models.own_code import as_plain
 from stepup.models.views import View
 
 DEFAULT_EPOCHS = 10
@@ -138,6 +139,8 @@ class Recipe:
     mix_feet: bool = False
     # Per sample. `train` and `run` set it from the data set.
     feet: int = 2
+    # All settings but the view as plain values. They are taken once, since own code may change its state as it runs.
+    plain: dict[str, Any] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         augment: Any = self.augment or ()
@@ -145,6 +148,8 @@ class Recipe:
         for setting, (is_allowed, wanted) in RULES.items():
             if not is_allowed(value := getattr(self, setting)):
                 raise InputError(f"the setting {setting} is {value!r}, which is out of range", f"Give {wanted}")
+        names = [one.name for one in fields(self) if one.name not in ("view", "plain")]
+        object.__setattr__(self, "plain", {name: as_plain(getattr(self, name)) for name in names})
 
     @property
     def trains(self) -> bool:
@@ -152,7 +157,9 @@ class Recipe:
 
     def replace(self, **settings: Any) -> "Recipe":
         """A copy with some settings changed."""
-        return replace(self, **settings)
+        changed = replace(self, **settings)
+        changed.plain.update({name: value for name, value in self.plain.items() if name not in settings})
+        return changed
 
     def sample_output(self, model: StrideModel) -> Tensor:
         return sample_output(model, self.view, self.feet)

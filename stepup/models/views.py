@@ -100,7 +100,7 @@ class View:
     def __post_init__(self) -> None:
         size = tuple(np.ravel(self.size).tolist())
         object.__setattr__(self, "size", size)
-        object.__setattr__(self, "name", own_name(self.kind, with_data=True) if callable(self.kind) else self.kind)
+        object.__setattr__(self, "name", own_name(self.kind) if callable(self.kind) else self.kind)
         if callable(self.kind):
             return
         if not isinstance(self.kind, str) or self.kind not in KINDS:

@@ -65,6 +65,15 @@ def _configure(recipe: Recipe, sample_size: Sequence[int] | None, **settings: An
     return recipe.replace(**{"epochs": recipe.epochs or DEFAULT_EPOCHS} | given)
 
 
+def _with_edits(last: Checkpoint, given: Recipe | None) -> Recipe:
+    """The saved recipe, with the settings that have been edited in the `given` one since the run began."""
+    if not (given and (before := last.origin.get("recipe"))):
+        return last.recipe
+    return last.recipe.replace(
+        **{name: getattr(given, name) for name in changed_settings(before, describe_recipe(given))}
+    )
+
+
 def _refuse_huge_batch(recipe: Recipe, strides: int) -> None:
     """The system would kill the process before any error could be caught."""
     batch = recipe.batch_size if recipe.strides_per_person else min(recipe.batch_size, strides)
@@ -126,7 +135,9 @@ def train(
     if last and recipe is None:
         restore_recipe(describe_recipe(last.recipe), None, last_path, to_train=True)
     settings = {"loss": loss, "epochs": epochs, "batch_size": batch_size, "lr": lr, "lr_gamma": lr_gamma}
-    chosen = _configure(last.recipe if last else find_recipe(recipe or "reference"), sample_size, **settings)
+    given = find_recipe(recipe or "reference")
+    as_given = last.origin.get("recipe") if last and recipe is None else describe_recipe(given)
+    chosen = _configure(_with_edits(last, given if recipe else None) if last else given, sample_size, **settings)
     if seed is None:
         seed = last.seed if last else DEFAULT_SEED
     asked = last.validation_people if last and val_people is None else as_people(val_people)
@@ -139,7 +150,7 @@ def train(
     options |= {"loss": loss if isinstance(loss, str) else None, "sample_size": as_option(sample_size), "seed": seed}
     options |= {"val_people": as_option(asked), "float32": float32, "max_steps": max_steps, "resume": resume}
     options["edition"] = edition
-    origin = record_origin("train", options, strides_key(strides))
+    origin = record_origin("train", options, strides_key(strides)) | {"recipe": as_given}
     people, held_out = split_people(strides.people, asked)
     training_strides = strides.of_people(people)
     _refuse_huge_batch(chosen, len(training_strides))

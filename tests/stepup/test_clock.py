@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -104,3 +105,26 @@ def test_a_recipes_own_epochs_are_obeyed(start):
     ensemble = start(Machine(2), 30, temporal=stepup.find_recipe("temporal").replace(batch_size=8, epochs=3))
     own = ensemble.steps_for("temporal", 3)
     assert all(member.steps == own[member.fold] for member in ensemble.plan.members if member.recipe == "temporal")
+
+
+def interrupt(machine, ensemble, minutes, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(machine, "start", Mock(side_effect=KeyboardInterrupt))
+        train_members(ensemble, machine, [], minutes, None)
+
+
+def test_a_stopped_run_takes_fewer_minutes(start, monkeypatch):
+    ensemble = start(machine := Machine(2), 2)
+    interrupt(machine, ensemble, 300, monkeypatch)
+    train_members(ensemble, machine, [], 4, None)
+    assert machine.now < 240
+
+
+def test_an_added_recipe_gets_its_time_even_if_it_was_stopped(start, monkeypatch):
+    ensemble = start(machine := Machine(2), 5)
+    before = len(ensemble.plan.members)
+    monkeypatch.setitem(STEP_SECONDS, "added", 0.1)
+    ensemble.recipes["added"] = ensemble.recipes["temporal"].replace(name="added")
+    interrupt(machine, ensemble, 5, monkeypatch)
+    train_members(ensemble, machine, [], 5, None)
+    assert longest(ensemble, "added") > 150 and {one.recipe for one in ensemble.plan.members[before:]} == {"added"}

@@ -99,6 +99,35 @@ def test_own_code_is_named_by_what_it_does():
     assert same_setting("own:f:python3.9:a", "own:f:python3.12:b") and not same_setting("own:f:p:a", "own:f:p:b")
 
 
+MINED = """
+import stepup, torch
+from pytorch_metric_learning import losses, miners
+
+MINER, LOSS, OPTIONS = miners.MultiSimilarityMiner(), losses.MultiSimilarityLoss(), {"weight": 1}
+BASE = stepup.find_recipe("temporal")
+
+def mined(embeddings, labels):
+    return OPTIONS["weight"] * LOSS(embeddings, labels, MINER(embeddings, labels))
+
+class Dropping(BASE.model):
+    def forward(self, strides):
+        return super().forward(torch.nn.functional.dropout(strides, 0.0, self.training))
+
+RECIPE = BASE.replace(name="mined", model=Dropping, loss=mined, lr=0.004, epochs=1)
+"""
+
+
+def test_an_unedited_file_resumes_and_an_edited_one_only_for_more_epochs(data, tmp_path):
+    (path := tmp_path / "mined.py").write_text(MINED)
+    stepup.train(data, tmp_path, path, batch_size=32)
+    for old, new, setting in (('": 1', '": 5', "loss"), ("0.0,", "0.8,", "model"), ("0.004", "0.1", "lr")):
+        path.write_text(MINED.replace(old, new))
+        with pytest.raises(InputError, match=f"other settings: {setting}"):
+            stepup.train(data, tmp_path, path, resume=True)
+    path.write_text(MINED.replace("epochs=1", "epochs=2"))
+    assert len(stepup.train(data, tmp_path, path, resume=True).history) == 2
+
+
 def test_a_toml_recipe_changes_a_built_in_one(data, tmp_path):
     path = tmp_path / "wide.toml"
     path.write_text(

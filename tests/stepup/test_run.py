@@ -61,7 +61,7 @@ def test_every_output_records_how_it_was_made(finished, cli):
         torch.__version__[:4]
     )
     member = stepup.load_checkpoint(next(finished.plan.parent.glob("members/*/last.pt")))
-    assert member.origin == stepup.load_system(finished.system).origin == origin
+    assert member.origin == origin and stepup.load_system(finished.system).origin == origin | {"people": [*range(1, 9)]}
     assert origin.items() <= read_submission(finished.submission).provenance.items()
     assert origin["data"] in finished.report.read_text("utf-8")
     assert cli("--version")[:2] == (0, f"stepup-gait {origin['versions']['stepup-gait']}\n")
@@ -259,3 +259,22 @@ def test_other_probes_level_the_enrolments_and_no_probe_vouches_for_itself():
 
     levelled = margins_from_batch(score, Claims([np.array([900 + who]) for who in range(3)], np.arange(900), target))
     assert eer(labels, levelled) < eer(labels, margins) / 2
+
+
+def test_a_recipe_that_fails_does_not_block_the_run(data, finished, folder):
+    wrong = RECIPES[1].replace(name="added", loss="ArcFase")
+    with pytest.raises(InputError, match=r"'added' failed.*no loss 'ArcFase'"):
+        stepup.run(data, folder, recipes=[wrong], members_at_once=1)
+    assert json.loads((folder / "plan.json").read_text())["members"] == json.loads(finished.plan.read_text())["members"]
+    for _ in range(2):
+        corrected = stepup.run(
+            data, folder, plan=finished.plan, recipes=[wrong.replace(loss="ArcFace")], members_at_once=1
+        )
+    assert "added" in corrected.estimates
+
+
+def test_a_systems_embeddings_remember_whom_it_trained_on(data, finished, tmp_path):
+    local = stepup.holdout(data, tmp_path / "local", test_people="1-2").root
+    stepup.embed(local, finished.system, tmp_path / "e.npz")
+    with pytest.raises(InputError, match="people 1, 2, who are enrolled"):
+        stepup.make_submissions(local, embeddings=tmp_path / "e.npz", output_dir=tmp_path)

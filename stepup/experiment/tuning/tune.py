@@ -125,7 +125,7 @@ def _try_one(study: optuna.Study, start: Recipe, search: Trial, steps: int, dead
             trial.report(found := 100 * soft_error(search.rehearsal.labels, scores), stage)
             if stage == STAGES:
                 state, error = TrialState.COMPLETE, found
-            elif trial.should_prune():
+            elif deadline < math.inf and trial.should_prune():
                 state = TrialState.PRUNED
                 break
     except InputError as fault:
@@ -141,10 +141,9 @@ def _search(study: optuna.Study, start: Recipe, search: Trial, steps: int, deadl
     def finished() -> list[optuna.trial.FrozenTrial]:
         return study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
 
-    if not finished():
-        # The starting recipe goes first, and to its end, so that there is always a result.
-        if not study.get_trials(states=[TrialState.WAITING, TrialState.RUNNING]):
-            study.enqueue_trial(search_space(start)[1])
+    if (own := search_space(start)[1]) not in [trial.params for trial in finished()]:
+        # The starting recipe goes first, and to its end, so that the best is never worse than it.
+        study.enqueue_trial(own)
         _try_one(study, start, search, steps, math.inf)
     if not finished():
         raise InputError(f"the recipe '{start.name}' gives NaN", "Lower its lr, and choose another --output-dir")
@@ -198,7 +197,7 @@ def tune(
         round(HELD_OUT_SHARE * len(everyone.people)),
     )
     set_aside, guiding, trained = (everyone.of_people(people) for people in np.split(order, [count, 2 * count]))
-    search = Trial(trained, Rehearsal(guiding, size), find_hardware(device), seed)
+    search = Trial(trained, Rehearsal(guiding, size), find_hardware(device).alone, seed)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     inputs = {
         "format version": STUDY_VERSION,
