@@ -1,5 +1,6 @@
 """Saving a pandas DataFrame for a spreadsheet or a paper. Text stays text: it is never a formula or a command."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,8 +26,11 @@ LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         **{sign: f"{{{sign}}}" for sign in "[]*"},
+        **{chr(code): None for code in (*range(32), 127)},  # LaTeX stops at a control character.
     }
 )
+# LaTeX joins these into one sign, so that the option --by would print with a dash.
+LIGATURE = re.compile(r"-(?=-)|[!?`](?=`)|'(?=')|,(?=,)")
 
 
 def _rows(frame: "DataFrame") -> list[list[object]]:
@@ -39,12 +43,24 @@ def _rows(frame: "DataFrame") -> list[list[object]]:
     return [header, *flat.astype(object).where(flat.notna(), None).to_numpy().tolist()]
 
 
+def latex_text(text: str) -> str:
+    """Text that LaTeX prints as it was typed, on one line."""
+    return LIGATURE.sub(r"\g<0>{}", " ".join(text.split()).translate(LATEX_ESCAPES))
+
+
+def _latex_cell(cell: object) -> str:
+    if not isinstance(cell, tuple):
+        return latex_text(format_cell(cell))
+    figure, remark = map(_latex_cell, cell)
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{figure}\\[-0.5ex]{{\scriptsize {remark}}}\end{{tabular}}"
+
+
 def latex_table(frame: "DataFrame") -> str:
-    r"""A `tabular` environment for `\input`. It needs the LaTeX package `booktabs`. Floats get two decimals."""
-    header, *rows = (
-        " & ".join(" ".join(format_cell(cell).split()).translate(LATEX_ESCAPES) for cell in row) + r" \\"
-        for row in _rows(frame)
-    )
+    r"""A `tabular` environment for `\input`. It needs the LaTeX package `booktabs`. Floats get two decimals.
+
+    A cell that is a (figure, remark) pair shows the remark in small type under the figure.
+    """
+    header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in _rows(frame))
     alignment = "l" + "r" * (len(_rows(frame.head(0))[0]) - 1)
     lines = [LATEX_MARK, rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])

@@ -26,6 +26,7 @@ GREY = "#8a919c"
 DET_TICKS = (0.01, 0.1, 1, 5, 20, 50, 80, 95)
 MAX_LABEL_CHARACTERS = 40
 MAX_NUMBERED_CLASSES = 25
+MAX_NAMED_CLASSES = 60
 FIGURE_MARK = "stepup-gait figure"
 FIGURE = Kind("figure", (".png", ".pdf", ".svg"), marked(FIGURE_MARK.encode()))
 
@@ -160,7 +161,7 @@ def confusion(matrix: ArrayLike, names: Sequence[object]) -> Figure:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
     axes.grid(False)
-    named = range(0, len(counts), len(counts) // 60 + 1)
+    named = range(0, len(counts), (len(counts) - 1) // MAX_NAMED_CLASSES + 1)
     axes.set_xticks(named, [_short(names[place]) for place in named], rotation=90)
     axes.set_yticks(named, [_short(names[place]) for place in named])
     axes.set(xlabel="Predicted", ylabel="True")

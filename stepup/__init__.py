@@ -9,11 +9,14 @@ if TYPE_CHECKING:
     from stepup.data.check import check_dataset as check_dataset
     from stepup.data.dataset import load_dataset as load_dataset
     from stepup.data.holdout import holdout as holdout
+    from stepup.data.lookup import read_footstep as read_footstep
     from stepup.data.simulate import simulate as simulate
     from stepup.experiment.demo import demo as demo
     from stepup.experiment.export import embed as embed
+    from stepup.experiment.inspection.build import inspect as inspect
     from stepup.experiment.make import infer as infer
     from stepup.experiment.make import make_submissions as make_submissions
+    from stepup.experiment.report.build import report as report
     from stepup.experiment.run import run as run
     from stepup.experiment.system import load_system as load_system
     from stepup.experiment.tuning.tune import tune as tune
@@ -45,11 +48,14 @@ _HOMES = {
     "holdout": "data.holdout",
     "import_recordings": "recordings.importing",
     "infer": "experiment.make",
+    "inspect": "experiment.inspection.build",
     "load_checkpoint": "models.checkpoint",
     "load_dataset": "data.dataset",
     "load_system": "experiment.system",
     "make_submissions": "experiment.make",
+    "read_footstep": "data.lookup",
     "read_walk": "recordings.walk",
+    "report": "experiment.report.build",
     "run": "experiment.run",
     "simulate": "data.simulate",
     "simulate_recordings": "recordings.simulate",

@@ -7,12 +7,13 @@ import typer
 
 import stepup
 from eval.support.console import run_command
-from stepup.cli import check, data, fuse, recordings, run, score, submit, train, tune
+from stepup.cli import check, data, fuse, recordings, report, run, score, submit, train, tune
 from stepup.cli.spaced import SpacedNumbers
 
 GROUPS: dict[str, list[Callable[..., None]]] = {
     "The competition, step by step": [check.check, train.train, submit.make_submissions, fuse.fuse, score.score],
     "Whole experiments": [run.run, tune.tune, run.demo],
+    "Writing a paper": [report.report, report.inspect],
     "Using a trained model": [submit.infer, submit.embed],
     "Your own pressure mat": [recordings.import_recordings, recordings.simulate_recordings],
     "Data sets": [data.holdout, data.simulate, data.cache],

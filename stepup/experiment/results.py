@@ -36,6 +36,8 @@ class Outcome:
     scorer: Scorer
     held_out: dict[str, Validation]
     estimates: dict[str, Figures]
+    # For each fold, those choices.
+    unseen: list[dict[str, Choice]]
 
 
 def _chosen(fitted: Sequence[Fitted], choice: Choice) -> tuple[list[Fitted], Scorer]:
@@ -117,4 +119,6 @@ def write_results(ensemble: Ensemble, hardware: Hardware, use_other_probes: bool
     networks = [Network(recipe, with_weights(recipe, one.weights)) for recipe, one in zip(recipes, used, strict=True)]
     people = sorted({person for strides in ensemble.training for person in strides.people})
     System(networks, scorer, hardware, ensemble.origin | {"people": people}).save(folder / "system.pt")
-    return Outcome(folds, scorer, held_out, {name: figures(validation) for name, validation in held_out.items()})
+    return Outcome(
+        folds, scorer, held_out, {name: figures(validation) for name, validation in held_out.items()}, choices
+    )

@@ -25,7 +25,9 @@ from stepup.experiment.estimate import FUSION, Figures, figures
 from stepup.experiment.member import limited_threads
 from stepup.experiment.opening import ELSEWHERE, by_name, load_plan, planned_feet, recipes_of
 from stepup.experiment.plan import Plan, Timing, deal_folds, read_plan_file
-from stepup.experiment.report import REPORT_KIND, write_report
+from stepup.experiment.recording import record_run
+from stepup.experiment.report.build import write_page
+from stepup.experiment.report.document import REPORT_KIND
 from stepup.experiment.results import OTHER_PROBES_SUBMISSION, SUBMISSION, write_results
 from stepup.experiment.rounds import train_members
 from stepup.experiment.system import load_system
@@ -36,6 +38,7 @@ from stepup.models.checkpoint import tensor_file
 from stepup.models.description import describe_recipe
 from stepup.models.prepared import prepare
 from stepup.models.recipe import Recipe
+from stepup.training.record import RECORD, RECORD_FILE
 from stepup.training.train import DEFAULT_SEED, sole_writer
 from submissions import read_submission
 from submissions.provenance import submission_kind
@@ -71,7 +74,7 @@ def _require_sound(minutes: float | None, steps: int | None, plan: PathLike | No
 
 def _require_own_outputs(folder: Path) -> None:
     outputs = {name: submission_kind("run") for name in (SUBMISSION, OTHER_PROBES_SUBMISSION)}
-    outputs |= {"system.pt": tensor_file("system"), "report.html": page_kind(REPORT_KIND)}
+    outputs |= {"system.pt": tensor_file("system"), "report.html": page_kind(REPORT_KIND), RECORD_FILE: RECORD}
     if not (folder / "plan.json").exists() and any((folder / name).exists() for name in (*outputs, "members")):
         raise InputError("holds results that this run would replace", ELSEWHERE, folder)
     for name, kind in outputs.items():
@@ -218,7 +221,8 @@ def run(
             note("Choosing back ends, weights and the threshold")
             with limited_threads(planned.threads):
                 outcome = write_results(ensemble, hardware, use_other_probes)
-            write_report(report, dataset, ensemble, outcome)
+                record_run(dataset, ensemble, outcome, hardware)
+            write_page(folder)
     submission = folder / (OTHER_PROBES_SUBMISSION if use_other_probes else SUBMISSION) if competition else None
     found = len(planned.members), outcome.estimates, time.monotonic() - started, plan_path
     return RunResult(submission, report, system, *found, outcome.scorer.enrolled_fmr, planned.timing.ended)

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from eval.support.console import note
 from eval.support.errors import InputError
-from eval.support.files import PathLike
+from eval.support.files import PathLike, require_writable
 from eval.support.origin import as_option, record_origin
 from stepup.data.dataset import feet_of_edition, load_dataset
 from stepup.data.fingerprints import strides_key, version_1_key
@@ -27,6 +27,8 @@ from stepup.models.prepared import footstep_bytes, prepare
 from stepup.models.recipe import DEFAULT_EPOCHS, Recipe
 from stepup.models.views import View
 from stepup.training.loop import Training, require_own_outputs
+from stepup.training.record import RECORD, RECORD_FILE
+from stepup.training.recording import record_training
 
 DEFAULT_SEED = 1337
 
@@ -129,6 +131,7 @@ def train(
     if (last_path.exists() or best_path.exists()) and not resume:
         raise InputError("already holds a run", "Add --resume to go on with it, or choose another --output-dir", folder)
     require_own_outputs(folder)
+    require_writable(folder / RECORD_FILE, RECORD)
     last = load_checkpoint(last_path, recipe) if resume and (last_path.exists() or best_path.exists()) else None
     if last and last.resume is None:
         raise InputError("has no optimiser state", "Restore the run's own last.pt", last_path)
@@ -166,6 +169,7 @@ def train(
             _refuse_changes(last, training, training_strides, last_path)
             training.restore(last)
         done = training.run(folder, max_steps)
+        record_training(training, done, Path(dataset_root), strides, folder)
     assert done.best is not None
     errors = done.best["val_eer"], done.history, done.best.get("all_pairs_eer")
     return TrainResult(best_path, last_path, chosen.name, people, held_out, *errors)

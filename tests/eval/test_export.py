@@ -23,6 +23,11 @@ def test_latex_runs_none_of_the_text():
     assert lines[8] == r"{[}a{]} \textbackslash{}input\{x\} 5\% \& \textless{}b\textgreater{}\_\$ & 4.00 & 4 \\"
 
 
+def test_latex_keeps_double_signs_apart_and_sets_a_remark_under_its_figure():
+    row = latex_table(pd.DataFrame({"Option": ["--by \x1b!`"], "EER": [(1.0, "0 to 5%")]})).splitlines()[5]
+    assert row.startswith("-{}-by !{}` & ") and r"1.00\\[-0.5ex]{\scriptsize 0 to 5\%}" in row
+
+
 def test_row_numbers_are_left_out_and_levels_are_kept():
     frame = pd.DataFrame({"shoe": ["a", "a"], "speed": [1, 2], "eer": [1.0, 2.0]})
     assert "\nshoe & speed & eer " in latex_table(frame[1:])

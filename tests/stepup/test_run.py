@@ -47,7 +47,7 @@ def test_run_writes_a_valid_submission_and_a_report(data, finished):
     assert not check_submission(finished.submission, len(labels)) and eer(labels, scores(finished)) < 30
     assert {"profile", "temporal", "fusion"} == set(finished.estimates)
     page = finished.report.read_text("utf-8")
-    assert all(text in page for text in ("simulated", "Changed shoe", "Speed W4", "t-SNE", "données de marche"))
+    assert all(text in page for text in ("simulated", "changed", "Probed W4", "t-SNE", "données de marche"))
 
 
 def test_a_change_of_simulated_shoe_hurts(data, finished):

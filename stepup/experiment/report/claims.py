@@ -1,0 +1,132 @@
+"""The table of claims, and the columns that `--by` can divide it by."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from eval import into_bands
+from eval.groups import MOST_UNBANDED_VALUES
+from eval.support.console import warn
+from eval.support.errors import InputError
+from eval.support.names import value_key
+from eval.support.tables import column_key, parse_number
+from stepup.data.layout import SIDES
+from stepup.data.metadata import some
+from stepup.data.rows import Row, holds_ids
+from stepup.experiment.report.held_out import HeldOut
+
+
+def _spread(values: Sequence[object] | np.ndarray, places: np.ndarray) -> pd.Categorical:
+    """`values[places]`, held as small numbers, since there may be half a million claims."""
+    return pd.Categorical(values)[places]
+
+
+def _cells(rows: Sequence[Row], name: str) -> list[str]:
+    """A column of some rows. `F` and `f`, or `7` and `7.0`, are one value, spelled as it first appears."""
+    spellings = {found for found in set().union(*rows) if column_key(found) == column_key(name)}
+    cells = [next((row[found] for found in spellings if found in row), "") for row in rows]
+    first: dict[str, str] = {}
+    spelled = {cell: first.setdefault(value_key(cell), cell) for cell in dict.fromkeys(cells)}
+    return [spelled[cell] for cell in cells]
+
+
+def _warn_of_text_among_numbers(name: str, cells: Sequence[str]) -> None:
+    """One cell such as "about 60" keeps a whole column from being put into bands."""
+    filled, words = [cell for cell in cells if cell], []
+    for cell in filled:
+        try:
+            parse_number(cell)
+        except ValueError:
+            words.append(repr(cell))
+    if words and len(filled) - len(words) > MOST_UNBANDED_VALUES:
+        warn(
+            f"Column '{name}' is not put into bands, since it has {some(words)} among its numbers. Correct those cells."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ClaimColumns:
+    held: HeldOut
+    participants: Mapping[int, Row]
+
+    @cached_property
+    def usual(self) -> dict[str, pd.Categorical]:
+        """The columns of `claims.csv`. They have the names and the meanings of those in `holdout`'s truth."""
+        record, claims = self.held.record, self.held.record.claims
+
+        def enrolled(values: np.ndarray) -> pd.Categorical:
+            return _spread(["+".join(np.unique(values[rows])) for rows in claims.enrolments], claims.target)
+
+        return {
+            "TrueID": pd.Categorical(self.held.people),
+            "ClaimID": pd.Categorical(self.held.claimed),
+            "label": pd.Categorical(self.held.labels.astype(int)),
+            "Fold": _spread(record.fold + 1, claims.probe),
+            "Footwear": _spread(record.footwear, claims.probe),
+            "Speed": _spread(record.speed, claims.probe),
+            **({"Side": _spread(SIDES, record.side[claims.probe])} if self.held.sides > 1 else {}),
+            "Shoe": _spread(["", "changed", "same"], self.held.labels * (1 + record.same_shoe)),
+            "EnrolledFootwear": enrolled(record.footwear),
+            "EnrolledSpeed": enrolled(record.speed),
+            "References": _spread([len(rows) for rows in claims.enrolments], claims.target),
+        }
+
+    @cached_property
+    def _names(self) -> dict[str, tuple[str, str]]:
+        """For the key of each column, its name and where it is from. The first source that has a name wins."""
+        sources = {"claim": [self.usual], "trial": self.held.record.rows, "participant": self.participants.values()}
+        names: dict[str, tuple[str, str]] = {}
+        for source, rows in sources.items():
+            for name in dict.fromkeys(name for row in rows for name in row):
+                names.setdefault(column_key(name), (name, source))
+        return names
+
+    def names_in(self, entry: str) -> list[str]:
+        """The columns that one `--by` names, with commas between them. An InputError lists the known ones."""
+        asked = [entry] if column_key(entry) in self._names else entry.split(",")
+        if unknown := [name.strip() for name in asked if column_key(name) not in self._names]:
+            remedy = f"Use one of: {', '.join(name for name, _ in self._names.values())}"
+            remedy += "" if self.participants else ". --participants adds the columns of a table of people"
+            raise InputError(f"has no column '{unknown[0]}'", remedy, self.held.folder)
+        return list(dict.fromkeys(self._names[column_key(name)][0] for name in asked))
+
+    def column(self, name: str) -> pd.Categorical:
+        """A trial's column gives the value of the probe, and a participant's that of the claimed person."""
+        source = self._names[column_key(name)][1]
+        if source == "claim":
+            return self.usual[name]
+        if source == "trial":
+            return _spread(_cells(self.held.record.rows, name), self.held.record.claims.probe)
+        people, places = np.unique(self.held.claimed, return_inverse=True)
+        if absent := [person for person in people.tolist() if person not in self.participants]:
+            remedy = "Add a row for each, whose other cells may be empty, and give that table with --participants"
+            raise InputError(f"the table of participants has no row for people {some(absent)}", remedy)
+        return _spread(_cells([self.participants[person] for person in people.tolist()], name), places)
+
+    def groups(self, names: Sequence[str], bands: int) -> np.ndarray:
+        """The group of each claim as text, of shape (claims, columns)."""
+        columns = []
+        for name in names:
+            column = self.column(name)
+            text = column.categories.to_numpy().astype(str)[column.codes]
+            if bands and not holds_ids(name) and name not in self.usual:
+                _warn_of_text_among_numbers(name, column.categories.tolist())
+                text = into_bands(text, bands)
+            columns.append(text)
+        return np.column_stack(columns)
+
+
+def claims_table(columns: ClaimColumns, further: Sequence[str], others: Sequence[HeldOut]) -> pd.DataFrame:
+    """One row per claim of the first folder. Another folder's score is blank for a claim that it does not share."""
+    held = columns.held
+    table: dict[str, object] = {name: np.asarray(columns.column(name)) for name in (*columns.usual, *further)}
+    table["score"] = held.scores
+    table |= {f"score of {name}": scores for name, scores in held.record.scores.items() if name != held.system}
+    for other in others:
+        table[f"score in {other.name}"] = (
+            pd.Series(other.scores, other.record.keys).reindex(held.record.keys).to_numpy()
+        )
+    return pd.DataFrame(table)
