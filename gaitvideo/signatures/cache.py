@@ -20,7 +20,7 @@ from gaitvideo.video.clips import Clip
 from gaitvideo.video.folders import pictures_among, visible_entries
 
 # Raise this when a release changes what counts as a walk, or what an entry holds.
-REVISION = 4
+REVISION = 5
 CHECKSUM_BYTES = 4
 FACTS = "seconds", "cadence", "stride", "other_walkers", "spread"
 

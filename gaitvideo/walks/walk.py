@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gaitvideo.video.frames import Frame, Window, windows
+from gaitvideo.walks.blobs import find_blobs
 from gaitvideo.walks.camera import MAX_CAMERA_SPEED, camera_speed
 from gaitvideo.walks.detectors import Detector
 from gaitvideo.walks.faults import Fault, stretch_fault
@@ -33,17 +34,25 @@ class Scene:
     faults: set[Fault]
 
 
-def _sort_tracks(foreground: Foreground, tracks: list[Track], corrected: bool) -> Scene:
+def _judged(foreground: Foreground, track: Track, corrected: bool, from_blobs: bool) -> tuple[Stretch, Fault | None]:
+    """Only a blob takes in a reflection. One that seems to be there is cut off if that leaves a walk."""
+    if corrected and from_blobs and (upper := without_reflection(foreground, track)) is not track:
+        stretch = cut_stretch(foreground, upper)
+        if not stretch_fault(stretch):
+            return stretch, None
+    stretch = cut_stretch(foreground, track, corrected)
+    return stretch, stretch_fault(stretch)
+
+
+def _sort_tracks(foreground: Foreground, tracks: list[Track], corrected: bool, from_blobs: bool = False) -> Scene:
     walks, faults = [], set()
     for track in tracks:
         walk = []
         for part in track.split(STRETCH_SECONDS):
             if len(part.times) < MIN_FRAME_RATE * part.seconds:
                 continue
-            if corrected and not isinstance(foreground, Silhouettes):
-                part = without_reflection(foreground, part)
-            stretch = cut_stretch(foreground, part, corrected)
-            if fault := stretch_fault(stretch):
+            stretch, fault = _judged(foreground, part, corrected, from_blobs)
+            if fault:
                 faults.add(fault)
             else:
                 walk.append(stretch)
@@ -65,7 +74,7 @@ def _video_scene(window: Window, detector: Detector, corrected: bool) -> Scene:
     foreground = Foreground(window)
     chains = link(detector(foreground), window.times)
     lasting = [chain for chain in chains if np.ptp(chain[:, 0]) >= MIN_SECONDS]
-    scene = _sort_tracks(foreground, find_tracks(lasting, window), corrected)
+    scene = _sort_tracks(foreground, find_tracks(lasting, window), corrected, detector is find_blobs)
     if scene.walks:
         return scene
     if camera_speed(window, np.arange(len(window.frames))) > MAX_CAMERA_SPEED:

@@ -283,3 +283,11 @@ def test_bad_weights_are_named(tmp_path, clips):
 def test_settings_that_cannot_apply_are_refused(options):
     with pytest.raises(InputError):
         gaitvideo.Settings(**options)
+
+
+def test_a_reflection_that_is_not_there_costs_no_walk(sign, ann, monkeypatch):
+    def at_the_hips(_, track):
+        return replace(track, bottom=track.top + track.height / 2)
+
+    monkeypatch.setattr("gaitvideo.walks.walk.without_reflection", at_the_hips)
+    assert np.array_equal(sign(film([Crossing(ANN)])).vector, ann.vector)
