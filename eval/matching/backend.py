@@ -5,7 +5,7 @@ embedding of zeros stands for a blank recording, and is left out wherever it wou
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -65,6 +65,8 @@ class Backend:
     cohort: np.ndarray
     # Where the enrolled people lie, as seen from the training people: (parts, axes).
     centre: np.ndarray | None = None
+    # The cohort's unit rows at the shrinkage that was last used. Making them takes longer than scoring one probe.
+    _cohort_vectors: dict[float | None, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def fit(cls, embeddings: np.ndarray, people: np.ndarray, parts: int = 1) -> "Backend":
@@ -100,6 +102,13 @@ class Backend:
             transformed = self.whitening.scale(transformed, shrinkage)
         return unit(unit(transformed).reshape(len(transformed), -1))
 
+    def _cohort_at(self, shrinkage: float | None) -> np.ndarray:
+        if (vectors := self._cohort_vectors.get(shrinkage)) is None:
+            vectors = replace(self, centre=None).vectors(self.cohort, shrinkage)
+            self._cohort_vectors.clear()
+            self._cohort_vectors[shrinkage] = vectors
+        return vectors
+
     def scores(
         self,
         references: np.ndarray,
@@ -118,7 +127,7 @@ class Backend:
             groups.setdefault(scoring.shrinkage, []).append(scoring)
         found: dict[Scoring, np.ndarray] = {}
         for shrinkage, group in groups.items():
-            cohort = replace(self, centre=None).vectors(self.cohort, shrinkage)
+            cohort = self._cohort_at(shrinkage) if any(scoring.top_k for scoring in group) else self.cohort[:0]
             enrolled = [self.vectors(references[rows], shrinkage) for rows in enrolments]
             found |= _scores(enrolled, self.vectors(probes, shrinkage), claims, cohort, group, device)
         return found
@@ -132,8 +141,9 @@ def _scores(
     scorings: list[Scoring],
     device: str,
 ) -> dict[Scoring, np.ndarray]:
-    # Each enrolment's prototype, followed by its references.
-    targets = [np.vstack([prototype(references), references], dtype=np.float32) for references in enrolled]
+    # Each enrolment's prototype, followed by its references if any way of scoring looks at them.
+    used = slice(None if any(scoring.pool != "prototype" for scoring in scorings) else 0)
+    targets = [np.vstack([prototype(references), references[used]], dtype=np.float32) for references in enrolled]
     starts = np.cumsum([0, *map(len, targets)])
     shares = sorted({scoring.top_k for scoring in scorings if scoring.top_k})
     if shares:

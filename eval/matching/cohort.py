@@ -6,6 +6,8 @@ import numpy as np
 
 COSINES_PER_PASS = 2**25
 COHORT_BLOCK = 4096
+# For fewer embeddings, copying the cohort into oneDNN's layout takes longer than the product itself.
+FEWEST_FOR_ONE_DNN = 16
 
 
 def cohort_statistics(
@@ -19,7 +21,7 @@ def cohort_statistics(
 
     others = torch.from_numpy(cohort.astype(np.float32, copy=False)).to(device)
     # On a CPU, oneDNN on blocks that fit the cache is over twice as fast as a plain product.
-    one_dnn = others.is_cpu and torch.backends.mkldnn.is_available()
+    one_dnn = others.is_cpu and len(embeddings) >= FEWEST_FOR_ONE_DNN and torch.backends.mkldnn.is_available()
     width = COHORT_BLOCK if one_dnn else len(cohort)
     blocks = [block.to_mkldnn() if one_dnn else block for block in others.split(width)]
     statistics = []

@@ -34,6 +34,13 @@ class Scorer:
             scores[name].append(backend.scores(enrolled, probed, claims, [scoring])[scoring])
         return self.choice.fuse({name: np.mean(of_recipe, axis=0) for name, of_recipe in scores.items()})
 
+    def centred(self, references: Transformed, enrolments: list[np.ndarray], people: int = 0) -> "Scorer":
+        """Fit the centres to a gallery, and leave the threshold where the held-out people put it."""
+        backends = [
+            backend.adapt(own, enrolments, people) for backend, own in zip(self.backends, references, strict=True)
+        ]
+        return replace(self, backends=backends, rise=0.0, enrolled_fmr=None)
+
     def adapt(
         self, references: Transformed, enrolments: list[np.ndarray], people: int = 0, sides: np.ndarray | None = None
     ) -> "Scorer":
@@ -41,10 +48,7 @@ class Scorer:
 
         For single footsteps, `sides` has the side of each enrolment.
         """
-        backends = [
-            backend.adapt(own, enrolments, people) for backend, own in zip(self.backends, references, strict=True)
-        ]
-        centred, among = replace(self, backends=backends, rise=0.0, enrolled_fmr=None), claims_among(enrolments, sides)
+        centred, among = self.centred(references, enrolments, people), claims_among(enrolments, sides)
         fused = centred._fused(references, references, among)[~self._unjudged(references, references, among)]
         if not len(fused):
             return centred

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,8 +26,8 @@ from stepup.experiment.scales import THRESHOLD
 from stepup.experiment.scorer import Scorer, blank_strides
 from stepup.hardware import Hardware, find_hardware
 from stepup.models.catalogue import RecipeLike, find_recipe
-from stepup.models.checkpoint import describe_model, load_tensors, restore_model, save_tensors
-from stepup.models.embed import embed_arrays, embed_blocks
+from stepup.models.checkpoint import describe_model, load_tensors, restore_model, save_tensors, weights_key
+from stepup.models.embed import BATCH_SIZE, embed_arrays, embed_blocks
 from stepup.models.recipe import Recipe, StrideModel
 from submissions.weights import Fusion
 
@@ -41,6 +43,41 @@ class Enrolment(NamedTuple):
     def rows_for(self, side: int) -> np.ndarray:
         """The references that a probe is compared with: those of its side or, if there are none, all."""
         return np.flatnonzero((self.sides == side) | (side not in self.sides))
+
+    def part(self, rows: np.ndarray) -> "Enrolment":
+        return Enrolment([own[rows] for own in self.transformed], self.sides[rows])
+
+
+Enrolments = Iterable[Enrolment] | Mapping[Any, Enrolment]
+
+
+def joined(enrolments: Sequence[Enrolment]) -> Enrolment:
+    """All their samples, in order."""
+    transformed = [np.concatenate(own) for own in zip(*(one.transformed for one in enrolments), strict=True)]
+    return Enrolment(transformed, np.concatenate([one.sides for one in enrolments]))
+
+
+def rows_by_side(people: Sequence[Enrolment]) -> tuple[list[np.ndarray], np.ndarray]:
+    """The rows of `joined(people)` for each side that each person has, and that side."""
+    identities = np.concatenate([2 * number + one.sides for number, one in enumerate(people)])
+    enrolled = np.unique(identities)
+    return [np.flatnonzero(identities == identity) for identity in enrolled], enrolled % 2
+
+
+def every_claim(people: Sequence[Enrolment], probe_sides: np.ndarray) -> Claims:
+    """Each probe claimed as each person, probe by probe. The references are the rows of `joined(people)`."""
+    sides, side_of_probe = np.unique(probe_sides, return_inverse=True)
+    starts = np.cumsum([0, *(len(one.sides) for one in people[:-1])])
+    rows = [start + one.rows_for(side) for side in sides for start, one in zip(starts, people, strict=True)]
+    targets = side_of_probe[:, None] * len(people) + np.arange(len(people))
+    return Claims(rows, np.arange(len(probe_sides)).repeat(len(people)), targets.ravel())
+
+
+def _as_list(enrolments: Enrolments) -> list[Enrolment]:
+    people = list(enrolments.values() if isinstance(enrolments, Mapping) else enrolments)
+    if not people or not all(isinstance(one, Enrolment) for one in people):
+        raise InputError("no list of enrolments was given", "Give a list with the result of `enrol` for each person")
+    return people
 
 
 class Decision(NamedTuple):
@@ -84,7 +121,13 @@ class System:
             raise InputError("this system compares single footsteps by side", 'Give "Left" or "Right" for each')
         return np.array([IS_RIGHT[name] for name in names], int)
 
-    def _embed(self, samples: Iterable[ArrayLike], sides: Iterable[str] | None) -> Enrolment:
+    @cached_property
+    def _first_alike(self) -> list[int]:
+        """For each member, the first with the same network. A recipe that needs no training has one for all folds."""
+        keys = [(recipe.name, recipe.view, weights_key(model.state_dict())) for recipe, model in self.networks]
+        return [keys.index(key) for key in keys]
+
+    def _embed_batch(self, samples: list[ArrayLike], sides: Iterable[str] | None) -> Enrolment:
         raw, shape = [np.asarray(sample) for sample in samples], sample_shape(self.feet)
         if not raw or any(sample.shape != shape or sample.dtype.kind not in "uif" for sample in raw):
             cause = f"got samples of shape {some({sample.shape for sample in raw}) or 'none'}"
@@ -100,11 +143,22 @@ class System:
             raise InputError("a sample has NaN or infinite values", "Record it again") from None
         views = {view: np.stack([view(foot) for foot in feet]) for view in {one.recipe.view for one in self.networks}}
         places = np.arange(len(feet)).reshape(-1, self.feet)
-        transformed = [
-            backend.transform(embed_arrays(model, views[recipe.view], places, self.hardware))
-            for (recipe, model), backend in zip(self.networks, self.scorer.backends, strict=True)
-        ]
-        return Enrolment(transformed, right)
+        embeddings = {
+            number: embed_arrays(model, views[recipe.view], places, self.hardware)
+            for number, (recipe, model) in enumerate(self.networks)
+            if number in self._first_alike
+        }
+        members = zip(self._first_alike, self.scorer.backends, strict=True)
+        return Enrolment([backend.transform(embeddings[number]) for number, backend in members], right)
+
+    def _embed(self, samples: Iterable[ArrayLike], sides: Iterable[str] | None) -> Enrolment:
+        """A batch at a time, so that the raw samples need never be in memory together."""
+        samples, sides = iter(samples), iter(() if sides is None else sides)
+        batches: list[Enrolment] = []
+        while (batch := list(islice(samples, BATCH_SIZE))) or not batches:
+            batches.append(self._embed_batch(batch, islice(sides, len(batch))))
+        self._sides(sides, 0)  # No side may be left over.
+        return joined(batches)
 
     def enrol(self, strides: Iterable[ArrayLike], sides: Iterable[str] | None = None) -> Enrolment:
         """One person's enrolment, from strides in kPa, each (2, 101, 75, 40): left then right, not mirrored.
@@ -117,22 +171,35 @@ class System:
             raise InputError("every sample to enrol has a blank foot", "Record the person again")
         return enrolment
 
-    def adapt(self, enrolments: Iterable[Enrolment] | Mapping[Any, Enrolment]) -> "System":
+    def adapt(self, enrolments: Enrolments) -> "System":
         """A copy that is fitted to these enrolled people, in place of those of the data set that made it."""
-        people = list(enrolments.values() if isinstance(enrolments, Mapping) else enrolments)
-        if not people:
-            raise InputError("there is nobody to adapt to", "Give the result of `enrol` for each person")
-        references = [np.concatenate(own) for own in zip(*(one.transformed for one in people), strict=True)]
-        identities = np.concatenate([2 * number + one.sides for number, one in enumerate(people)])
-        enrolled = np.unique(identities)
-        rows = [np.flatnonzero(identities == identity) for identity in enrolled]
-        return replace(self, scorer=self.scorer.adapt(references, rows, sides=enrolled % 2))
+        people = _as_list(enrolments)
+        rows, sides = rows_by_side(people)
+        return replace(self, scorer=self.scorer.adapt(joined(people).transformed, rows, sides=sides))
+
+    def scores(
+        self, enrolments: Enrolments, strides: Iterable[ArrayLike], sides: Iterable[str] | None = None
+    ) -> np.ndarray:
+        """Score many strides against many people. Each stride is embedded only once.
+
+        Args:
+            enrolments: The result of `enrol` for each person, in a list or as the values of a dictionary.
+            strides: Arrays in kPa, as for `enrol`. They are read 128 at a time, so a generator may give any number.
+            sides: "Left" or "Right" for each sample, if the system takes single footsteps.
+
+        Returns:
+            An array of shape (strides, people) with the scores that `verify` gives: from 0 to 1, accepted from 0.5.
+
+        Raises:
+            InputError: If there is no person or no stride, or a stride has a wrong shape or values that are not finite.
+        """
+        people, probes = _as_list(enrolments), self._embed(strides, sides)
+        scores = self.scorer.scores(joined(people).transformed, probes.transformed, every_claim(people, probes.sides))
+        return scores.reshape(-1, len(people))
 
     def verify(self, enrolment: Enrolment, stride: ArrayLike, side: str | None = None) -> Decision:
         """The score that `run` would write for this claim, and whether it reaches the threshold of 0.5."""
-        probe = self._embed([stride], None if side is None else [side])
-        claim = Claims([enrolment.rows_for(probe.sides[0])], np.zeros(1, int), np.zeros(1, int))
-        score = float(self.scorer.scores(enrolment.transformed, probe.transformed, claim)[0])
+        score = self.scores([enrolment], [stride], None if side is None else [side]).item()
         return Decision(score, score >= THRESHOLD)
 
     def save(self, path: PathLike) -> None:
