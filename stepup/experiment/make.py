@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eval import eer, fit_threshold, threshold_at_fmr
+from eval import eer, fit_threshold
 from eval.matching.backend import Backend, Scoring, cannot_be_judged
 from eval.support.console import warn
 from eval.support.errors import InputError
@@ -19,12 +19,12 @@ from stepup.data.fingerprints import dataset_key
 from stepup.data.protocol import as_people, competition_claims
 from stepup.data.resemblance import require_resemblance
 from stepup.data.strides import Strides
-from stepup.experiment.choice import Fold, choose
-from stepup.experiment.embedded import Embedded, fit_backend
+from stepup.experiment.embedded import fit_backend
 from stepup.experiment.estimate import as_validation
 from stepup.experiment.rehearsal import GallerySize, Rehearsal
 from stepup.experiment.scales import THRESHOLD, cosine_to_score
 from stepup.experiment.scorer import Scorer, warn_of_blanks
+from stepup.experiment.single_model import fit_scorer, lacks_people, lenient
 from stepup.experiment.sources import Source, from_checkpoint, from_file
 from stepup.experiment.system import System
 from stepup.hardware import Hardware, find_hardware
@@ -37,8 +37,6 @@ from submissions.scales import real_to_score
 
 TOP_K = (100, 200, 400)
 DIRECT = {"prototype": Scoring(), "nearest": Scoring(pool="max")}
-# People whom a model has trained on score too well to set a threshold. It is then kept where this FMR or more is met.
-LENIENT_FMR_PERCENT = 1
 
 
 @dataclass(frozen=True)
@@ -74,13 +72,6 @@ class Maker:
         provenance = self.origin | self.source.provenance | more
         return Submission(scores, threshold, provenance, validation=validation, claimed=self.claimed)
 
-    def _lenient(self, threshold: float, labels: np.ndarray, scores: np.ndarray) -> float:
-        return (
-            threshold
-            if self.source.is_unseen
-            else min(threshold, threshold_at_fmr(labels, scores, LENIENT_FMR_PERCENT))
-        )
-
     def published(
         self, named: Mapping[str, Scoring], cohort: np.ndarray, threshold: float | None
     ) -> dict[str, Submission]:
@@ -95,7 +86,8 @@ class Maker:
             held_out, chosen = to_score(validated[scoring]) if self.rehearsal else None, threshold
             if chosen is None:
                 assert self.rehearsal and held_out is not None
-                chosen = self._lenient(fit_threshold(self.rehearsal.labels, held_out), self.rehearsal.labels, held_out)
+                labels = self.rehearsal.labels
+                chosen = lenient(self.source, fit_threshold(labels, held_out), labels, held_out)
             scores = np.where(unjudged, 0.0, to_score(found[scoring]))
             made[name] = self._submission(scores, chosen, held_out, scoring=name, cohort=len(cohort))
         return made
@@ -103,17 +95,10 @@ class Maker:
     def best(self, backend: Backend) -> tuple[Submission, Scorer]:
         """As `run` would score a single member on a single fold."""
         assert self.rehearsal
-        transformed = map(backend.transform, (self.held_out, self.references, self.probes))
-        embedded = Embedded.rehearse(backend, self.rehearsal, *transformed)
-        name = self.source.provenance.get("recipe", "embeddings")
-        fold = Fold(self.rehearsal, {name: {0: embedded.rehearsed}})
-        choice = choose([fold])
-        lowered = self._lenient(0.0, self.rehearsal.labels, choice.margins_on(fold))
-        choice = replace(choice, threshold=choice.threshold + lowered)
-        scorer = Scorer([name], [backend], choice).adapt(
-            [embedded.references], self.claims.enrolments, sides=self.sides
-        )
-        scores = scorer.scores([embedded.references], [embedded.probes], self.claims)
+        references, probes = backend.transform(self.references), backend.transform(self.probes)
+        scorer, fold = fit_scorer(self.source, backend, self.rehearsal, self.held_out)
+        scorer = scorer.adapt([references], self.claims.enrolments, sides=self.sides)
+        scores, choice, name = scorer.scores([references], [probes], self.claims), scorer.choice, scorer.recipes[0]
         recorded = {"scoring": str(choice.picks[name].scoring), "enrolled_fmr": scorer.enrolled_fmr}
         return self._submission(scores, THRESHOLD, real_to_score(choice.margins_on(fold)), **recorded), scorer
 
@@ -138,11 +123,6 @@ def _load(checkpoint: PathLike, recipe: RecipeLike | None, sample_size: Sequence
         cause = f"was trained at the sample size {as_option(saved.recipe.view.size)}, not {as_option(sample_size)}"
         raise InputError(cause, "Leave out --sample-size, which the checkpoint knows", checkpoint)
     return saved
-
-
-def _lacks_people(model: PathLike, dataset_root: PathLike) -> InputError:
-    cause = f"lacks the people that {model} was trained and validated on"
-    return InputError(cause, "Use the data set that trained it, or name others with --val-people", dataset_root)
 
 
 def _rows_of(wanted: Strides, among: Strides) -> np.ndarray | None:
@@ -208,7 +188,7 @@ def make_submissions(
         source = from_file(Path(model), dataset, people)
     cohort = source.training.sample(cohort_size or None, seed)
     if len(cohort) < 2 or (len(source.held_out.people) < 2 and threshold is None):
-        raise _lacks_people(model, dataset_root)
+        raise lacks_people(model, dataset_root)
     if top_k[-1] > len(cohort):
         warn(f"The cohort has {len(cohort)} strides, so any higher --top-k uses them all.")
     options: dict[str, Any] = {
@@ -276,7 +256,7 @@ def infer(
     people = as_people(val_people)
     source = from_checkpoint(saved, checkpoint, dataset, hardware, people, batch_size, num_workers, threshold is None)
     if len(source.held_out.people) < 2 and threshold is None:
-        raise _lacks_people(checkpoint, dataset_root)
+        raise lacks_people(checkpoint, dataset_root)
     if compare:
         require_resemblance(dataset)
     options: dict[str, Any] = {

@@ -63,7 +63,8 @@ def from_checkpoint(
 ) -> Source:
     """Without `validate`, nobody is held out."""
     everyone, network = dataset.with_feet(saved.recipe.feet).training, Network(saved.recipe, saved.model())
-    if seen := sorted(set(dataset.competition()[0].people) & {*saved.training_people, *saved.validation_people}):
+    enrolled = dataset.references.people if dataset.references else []
+    if seen := sorted(set(enrolled) & {*saved.training_people, *saved.validation_people}):
         cause = f"was trained or validated on people {some(seen)}, who are enrolled in {dataset.root}"
         raise InputError(cause, "Train on this data set's own training folder", path)
     trained, held_out, is_unseen = saved.training_people, saved.validation_people, True
