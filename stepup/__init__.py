@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from stepup.experiment.make import make_submissions as make_submissions
     from stepup.experiment.report.build import report as report
     from stepup.experiment.run import run as run
+    from stepup.experiment.single_model import fit_system as fit_system
     from stepup.experiment.system import load_system as load_system
     from stepup.experiment.tuning.tune import tune as tune
     from stepup.models.catalogue import find_recipe as find_recipe
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     from stepup.models.recipe import Recipe as Recipe
     from stepup.models.recipe import StrideModel as StrideModel
     from stepup.models.views import View as View
+    from stepup.recognition.enrolment import enrol as enrol
+    from stepup.recognition.gallery import load_gallery as load_gallery
+    from stepup.recognition.gallery import remove as remove
+    from stepup.recognition.identification import identify as identify
     from stepup.recordings.importing import import_recordings as import_recordings
     from stepup.recordings.listing import find_recordings as find_recordings
     from stepup.recordings.mat import Mat as Mat
@@ -43,19 +48,24 @@ _HOMES = {
     "check_dataset": "data.check",
     "demo": "experiment.demo",
     "embed": "experiment.export",
+    "enrol": "recognition.enrolment",
     "find_recipe": "models.catalogue",
     "find_recordings": "recordings.listing",
+    "fit_system": "experiment.single_model",
     "holdout": "data.holdout",
+    "identify": "recognition.identification",
     "import_recordings": "recordings.importing",
     "infer": "experiment.make",
     "inspect": "experiment.inspection.build",
     "load_checkpoint": "models.checkpoint",
     "load_dataset": "data.dataset",
+    "load_gallery": "recognition.gallery",
     "load_system": "experiment.system",
     "make_submissions": "experiment.make",
     "read_footstep": "data.lookup",
     "read_walk": "recordings.walk",
     "report": "experiment.report.build",
+    "remove": "recognition.gallery",
     "run": "experiment.run",
     "simulate": "data.simulate",
     "simulate_recordings": "recordings.simulate",

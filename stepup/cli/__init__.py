@@ -7,7 +7,7 @@ import typer
 
 import stepup
 from eval.support.console import run_command
-from stepup.cli import check, data, fuse, recordings, report, run, score, submit, train, tune
+from stepup.cli import check, data, fuse, gallery, recordings, report, run, score, submit, train, tune
 from stepup.cli.spaced import SpacedNumbers
 
 GROUPS: dict[str, list[Callable[..., None]]] = {
@@ -16,10 +16,11 @@ GROUPS: dict[str, list[Callable[..., None]]] = {
     "Writing a paper": [report.report, report.inspect],
     "Using a trained model": [submit.infer, submit.embed],
     "Your own pressure mat": [recordings.import_recordings, recordings.simulate_recordings],
+    "Naming people on your mat": [gallery.enrol, gallery.identify, gallery.list_people, gallery.remove],
     "Data sets": [data.holdout, data.simulate, data.cache],
 }
-# `import` cannot be a function's name.
-NAMES = {"import_recordings": "import"}
+# `import` cannot be a function's name, and `list` would hide Python's.
+NAMES = {"import_recordings": "import", "list_people": "list"}
 
 app = typer.Typer(
     help="Verify people from the pressure of their footsteps.\n\nExample: stepup demo",

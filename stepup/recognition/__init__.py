@@ -1,0 +1,1 @@
+"""Enrolling people from raw recordings, and naming who walked."""
