@@ -1,9 +1,10 @@
 """How well `stepup enrol` and `stepup identify` name people from a plate's single steps, and how fast `verify` is.
 
-    python benchmarks/mat_gallery.py SYSTEM EMED_NPZ
+    python benchmarks/mat_gallery.py SYSTEM EMED_NPZ [--both-feet]
     python benchmarks/mat_gallery.py SYSTEM CAD_WALK_FOLDER --develop
 
 Each of 20 people has six steps. The first four are enrolled and the last two probed; a stranger probes with all six.
+`--both-feet` enrols the first two steps of each foot instead.
 `--develop` lays steps of CAD WALK's last 20 training people on a simulated coarse plate, and leaves the emed people
 alone. SYSTEM must not have been trained on the people measured.
 """
@@ -72,6 +73,12 @@ def development_steps(cad_walk: str, work: Path) -> Steps:
     return steps
 
 
+def in_turn(files: list[Path], mat: stepup.Mat) -> list[Path]:
+    """The first step of each foot, then the second of each, and so on."""
+    sides = [stepup.read_walk(file, mat).steps[0].side for file in files]
+    return [files[place] for place in sorted(range(len(files)), key=lambda place: sides[:place].count(sides[place]))]
+
+
 def count_answers(steps: Steps, people: list[str], everyone: Path) -> Counter[str]:
     gallery, counts = shutil.copyfile(everyone, everyone.with_name("some.gallery")), Counter[str]()
     if strangers := [name for name in steps if name not in people]:
@@ -125,6 +132,8 @@ def main(system: str, data: str, *flags: str) -> None:
         work, develop = Path(scratch), "--develop" in flags
         steps = development_steps(data, work) if develop else emed_steps(data, work)
         mat = COARSE_PLATE.mat if develop else stepup.Mat((5, 5), 100)
+        if "--both-feet" in flags:
+            steps = {name: in_turn(files, mat) for name, files in steps.items()}
         accuracy(system, steps, mat, work)
         speed(system, steps, mat)
 

@@ -80,7 +80,13 @@ class Backend:
     def transform(self, embeddings: np.ndarray) -> np.ndarray:
         if self.whitening is None:
             return embeddings
-        return self.whitening.transform(embeddings) * ~is_blank(embeddings)[:, None, None]
+        if len(embeddings) == 1:
+            # Part by part is twice as fast for one sample, since a product of two matrices first copies the axes.
+            parts = embeddings.reshape(-1, 1, len(self.whitening.mean))
+            transformed = np.hstack([self.whitening.transform(part) for part in parts])
+        else:
+            transformed = self.whitening.transform(embeddings)
+        return transformed * ~is_blank(embeddings)[:, None, None]
 
     def adapt(self, references: np.ndarray, enrolments: Sequence[np.ndarray], people: int = 0) -> "Backend":
         """Measure from the middle of the enrolled people, so that what they all share does not count as likeness.

@@ -100,6 +100,7 @@ def enrol(
         print(f"It needs its system, {held.system.path}")
     if done.left_out:
         note(f"Error: no usable recording of {some(done.left_out)}. Record them again; the others are enrolled.")
+    if done.left_out or done.unreadable:
         raise Exit(1)
 
 

@@ -143,11 +143,13 @@ class System:
             raise InputError("a sample has NaN or infinite values", "Record it again") from None
         views = {view: np.stack([view(foot) for foot in feet]) for view in {one.recipe.view for one in self.networks}}
         places = np.arange(len(feet)).reshape(-1, self.feet)
-        embeddings = {
-            number: embed_arrays(model, views[recipe.view], places, self.hardware)
-            for number, (recipe, model) in enumerate(self.networks)
-            if number in self._first_alike
-        }
+        # It saves time on small networks. Not on a GPU, where weights that are moved in this mode could never train.
+        with torch.inference_mode(not self.hardware.is_gpu):
+            embeddings = {
+                number: embed_arrays(model, views[recipe.view], places, self.hardware)
+                for number, (recipe, model) in enumerate(self.networks)
+                if number in self._first_alike
+            }
         members = zip(self._first_alike, self.scorer.backends, strict=True)
         return Enrolment([backend.transform(embeddings[number]) for number, backend in members], right)
 

@@ -26,8 +26,8 @@ from stepup.recognition.gallery import (
     sides_of,
 )
 from stepup.recognition.link import link_to, linked_system, open_system, require_same_system, system_from_checkpoint
-from stepup.recordings.frames import Recording
-from stepup.recordings.listing import Listing, find_recordings
+from stepup.recordings.frames import SUFFIXES, Recording
+from stepup.recordings.listing import ONE_PER_PERSON, Listing, find_recordings
 from stepup.recordings.mat import Mat
 
 # With fewer footsteps of one side, the gallery cannot tell how much a person's steps vary.
@@ -44,6 +44,8 @@ class Enrolled:
     failures: list[InputError]
     # People with no usable recording.
     left_out: list[str]
+    # Those of the failures that are a damaged recording or an empty folder. A whole person may be missing with them.
+    unreadable: list[InputError]
 
     @property
     def need_more_steps(self) -> list[str]:
@@ -91,6 +93,16 @@ def _named_recordings(source: Sources, name: str | None) -> Listing:
     if not listing.recordings:
         raise listing.skipped[0] if listing.skipped else InputError("no recording was given", "Give one or more files")
     return listing
+
+
+def _unreadable(skipped: list[InputError]) -> list[InputError]:
+    """Files that are no recording, or lie beside the people's folders, are passed over with no harm."""
+    return [
+        fault
+        for fault in skipped
+        if (path := Path(fault.path or "")).is_dir()
+        or (path.suffix.lower() in SUFFIXES and fault.remedy != ONE_PER_PERSON)
+    ]
 
 
 def _require_same_mat(held: Mat, given: Mat, gallery: Path) -> None:
@@ -236,4 +248,5 @@ def enrol(
     before, after = change_gallery(path, extended, Gallery(nobody, used_mat, link))
     added = after.recordings - before.recordings
     left_out = set(names_for(after.contents, people, path, background)) - {row["name"] for row in after.listing()}
-    return Enrolled(after, added, len(walks) - added, listing.skipped + refused, sorted(left_out))
+    failures, unreadable = listing.skipped + refused, _unreadable(listing.skipped)
+    return Enrolled(after, added, len(walks) - added, failures, sorted(left_out), unreadable)

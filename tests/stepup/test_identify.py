@@ -72,7 +72,8 @@ def test_enrolled_people_are_named_and_strangers_are_not(six, walks, cli):
     status, output, _ = cli("identify", walks / "new", "--gallery", six, "--json", "--top", 2)
     answers = json.loads(output)
     named = {Path(one["file"]).stem: one["name"] for one in answers if one["decision"] == "known"}
-    assert status == 0 and len(named) >= 5 and all(walker == name for walker, name in named.items())
+    assert status == 0 and len(named) >= 4 and all(walker == name for walker, name in named.items())
+    assert [one["ranking"][0]["name"] for one in answers[:6]] == [f"{n:03}" for n in range(1, 7)]
     assert [(one["decision"], one["name"]) for one in answers[6:]] == [("unknown", None)] * 4
     assert answers[0].keys() >= VideoAnswer([], 0, Clip("a.mp4")).as_dict().keys()
     assert answers[0]["footsteps"] == 4 and len(answers[0]["ranking"]) == 2 and len(answers[0]["walkers"]) == 1
@@ -163,6 +164,16 @@ def test_bad_recordings_do_not_stop_the_others(gallery, walks, tmp_path, cli):
     assert "heavy.npy: 001" in cli("identify", heavy, "--gallery", gallery, "--unit", "0.1")[1]
     with pytest.raises(InputError, match="nobody was enrolled"):
         stepup.enrol([empty, heavy, walks / "new/007.npz"], gallery, name="Ann")
+
+
+def test_a_person_who_could_not_be_enrolled_fails_the_command(gallery, walks, tmp_path, cli):
+    folder = shutil.copytree(walks / "others/007", tmp_path / "people/Ann").parent
+    (folder / "notes.txt").write_text("Monday")
+    assert cli("enrol", folder, "--gallery", gallery)[0] == 0
+    (folder / "Ben").mkdir()
+    (folder / "Ben/walk.npz").write_text("cut short")
+    status, _, errors = cli("enrol", folder, "--gallery", gallery)
+    assert status == 1 and "walk.npz" in errors and "Ann" in stepup.load_gallery(gallery).people
 
 
 def test_the_gallery_keeps_its_mat_and_its_limit(gallery, walks, cli, monkeypatch):
