@@ -37,7 +37,7 @@ def row(name: str, truth: tuple[np.ndarray, ...], scores: np.ndarray, threshold:
 def on_another_floor(root: Path, output: Path, floor: str) -> Path:
     """The competition with only its test people's recordings changed."""
     if not output.exists():
-        shutil.copytree(root, output, copy_function=shutil.copyfile)
+        shutil.copytree(root, output, ignore=shutil.ignore_patterns("*_data.npz"), copy_function=shutil.copyfile)
         rng = np.random.default_rng(0)
         for part, strides in zip((REFERENCE, PROBE), stepup.load_dataset(root).competition(), strict=True):
             changed = (

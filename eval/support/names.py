@@ -1,7 +1,10 @@
 """When two spellings are one name."""
 
+import os
 import re
 import unicodedata
+from collections.abc import Callable
+from pathlib import Path
 
 from eval.support.tables import parse_integer
 
@@ -23,3 +26,12 @@ def natural_order(name: object) -> list[object]:
     """A sort key under which "9 to 12" comes before "10 to 14", and "W2" before "W10"."""
     parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", str(name))
     return [float(part) if place % 2 else part.casefold() for place, part in enumerate(parts)]
+
+
+def locate(cell: str, folder: Path, is_there: Callable[[Path], bool] = os.path.exists) -> Path:
+    """The path in a manifest's cell, from the manifest's folder. Raises ValueError if there is no such file."""
+    # As written, then as Windows writes separators, then as macOS and others store accents.
+    for form in (cell, *(unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))):
+        if form and is_there(folder / form):  # Not pathlib's own test, which raises on a name that is too long.
+            return folder / form
+    raise ValueError(cell)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +13,7 @@ from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
+from eval.support.names import locate
 from eval.support.tables import Table, parse_integer, parse_number, read_table
 from gaitvideo.video.folders import (
     MIN_FRAMES_AMONG_OTHERS,
@@ -106,15 +106,11 @@ def read_manifest(manifest: PathLike, *, named: bool = True) -> list[Clip]:
     table = read_table(manifest, ["file", "subject"] if named else ["file"])
     _refuse_too_many(len(table), manifest)
 
-    def locate(cell: str) -> Path:
-        # As written, then as Windows writes separators, then as macOS and others store accents.
-        forms = [cell, *(unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))]
-        for form in forms:
-            if form and os.path.exists(manifest.parent / form):  # noqa: PTH110 - pathlib raises on a very long name
-                return manifest.parent / form
-        raise ValueError(cell)
-
-    files = table.parse("file", locate, "the path of a video or folder that exists, from the manifest's folder")
+    files = table.parse(
+        "file",
+        lambda cell: locate(cell, manifest.parent),
+        "the path of a video or folder that exists, from the manifest's folder",
+    )
     if named:
         subjects = table.parse("subject", _subject, "the person's name or ID")
     else:

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from eval.matching.gallery import one_spelling
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
-from eval.support.names import natural_order, spelling_key, value_key
+from eval.support.names import locate, natural_order
 from eval.support.tables import Table, column_key, header_width, parse_table, read_text
 from stepup.data.folders import is_dead_link, is_folder, list_folder, require_file, unreadable
 from stepup.data.layout import FOOTWEAR, MARKER, SPEEDS, STANDING, TRIAL_ARCHIVE, TRIAL_TABLE
@@ -120,14 +121,6 @@ def _person(cell: str) -> str:
     return cell
 
 
-def _locate(cell: str, folder: Path) -> Path:
-    # As written, then as Windows writes separators, then as macOS and others store accents.
-    for form in (cell, *(unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))):
-        if os.path.isfile(folder / form):  # noqa: PTH113 - pathlib raises on a name that is too long
-            return folder / form
-    raise ValueError(cell)
-
-
 def _further_columns(table: Table) -> dict[str, list[str]]:
     def is_among(name: str, names: tuple[str, ...]) -> bool:
         return column_key(name) in map(column_key, names)
@@ -152,7 +145,11 @@ def _from_manifest(manifest: Path) -> Listing:
 
     short_name = "a name of up to 40 letters, digits and spaces"
     rows = zip(
-        table.parse("file", lambda cell: _locate(cell, manifest.parent), "a file's path from the manifest's folder"),
+        table.parse(
+            "file",
+            lambda cell: locate(cell, manifest.parent, os.path.isfile),
+            "a file's path from the manifest's folder",
+        ),
         optional("array", lambda cell: cell or None, "an array's name"),
         table.parse(person_column, _person, "the person's name or ID"),
         optional("footwear", lambda cell: _condition(cell, Recording.footwear), short_name),
@@ -184,14 +181,8 @@ def _refuse_too_many(count: int, source: Path) -> None:
 
 
 def _one_spelling(recordings: list[Recording], source: Path) -> list[Recording]:
-    """Each person as first spelled. `007` beside `7` is refused: a spreadsheet may have made it."""
-    first: dict[str, str] = {}
-    for name in dict.fromkeys(recording.person for recording in recordings):
-        known = first.setdefault(value_key(name), unicodedata.normalize("NFC", " ".join(name.split())))
-        if spelling_key(known) != spelling_key(name):
-            remedy = "Write them alike, or give them names that differ by more than zeros"
-            raise InputError(f"'{known}' and '{name}' may be one person or two", remedy, source)
-    return [replace(recording, person=first[value_key(recording.person)]) for recording in recordings]
+    names = one_spelling((recording.person for recording in recordings), source)
+    return [replace(recording, person=name) for recording, name in zip(recordings, names, strict=True)]
 
 
 def find_recordings(source: PathLike) -> Listing:
