@@ -58,9 +58,6 @@ def main(work: Path) -> None:
         stepper = Stepper(find_recipe(name), strides, hardware, 0)
         size = stepper.recipe.batch_size
         print(f"| `{name}` | {rate(size, lambda step, take=stepper: take(step, 1e-4), hardware):,.0f} |", flush=True)
-        if stepper.compute != stepper._compute:
-            stepper.compute = stepper._compute
-            print(f"| without its graph | {rate(size, lambda step, take=stepper: take(step, 1e-4), hardware):,.0f} |")
     for size in (8, 128):
         print(f"| Plain PyTorch `reference`, batches of {size} | {plain_reference_rate(size, hardware):,.0f} |")
 

@@ -14,7 +14,7 @@ FORBIDDEN = {
 }
 FOLDER_ORDER = {
     "eval": ["support", "matching"],
-    "stepup": ["data", "recordings", "models", "training", "experiment", "cli"],
+    "stepup": ["data", "recordings", "models", "training", "experiment", "recognition", "cli"],
     "gaitvideo": ["video", "walks", "signatures", "recognition", "cli"],
 }
 

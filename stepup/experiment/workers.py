@@ -36,7 +36,7 @@ def threads_per_member(hardware: Hardware) -> int:
 
 
 def default_workers(hardware: Hardware, threads: int) -> int:
-    """One per group of cores. A GPU is kept busy by one member, and under torchrun each process takes one."""
+    """One per group of cores. A GPU, like each process of torchrun, takes one."""
     if hardware.is_gpu or hardware.world > 1:
         return 1
     return max(1, min(usable_cores() // threads, int(psutil.virtual_memory().available / WORKER_BYTES)))

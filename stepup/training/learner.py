@@ -15,7 +15,7 @@ from stepup.training.objective import Objective
 KEPT_STRIDES = 40
 
 
-def _make_optimiser(recipe: Recipe, weights: list[nn.Parameter], device: torch.device) -> torch.optim.Optimizer:
+def _make_optimiser(recipe: Recipe, weights: list[nn.Parameter]) -> torch.optim.Optimizer:
     maker, options = (
         recipe.optimiser,
         {"lr": recipe.lr} | ({"weight_decay": recipe.weight_decay} if recipe.weight_decay else {}),
@@ -27,9 +27,6 @@ def _make_optimiser(recipe: Recipe, weights: list[nn.Parameter], device: torch.d
             raise InputError(f"there is no optimiser '{recipe.optimiser}'", remedy)
     if maker is torch.optim.AdamW:
         options |= {"weight_decay": recipe.weight_decay, "fused": True}
-        if device.type == "cuda":
-            # With its rate and its count of steps on the GPU, a step can be replayed as a graph.
-            options |= {"lr": torch.tensor(recipe.lr, device=device), "capturable": True}  # type: ignore[dict-item]
     return make_part(maker, "optimiser", weights, **options | recipe.optimiser_options)
 
 
@@ -40,11 +37,9 @@ class Learner:
         self.objective = Objective(recipe, people, parts, features, seed).to(hardware.device)
         self.model.to(hardware.device)
         weights = [*self.model.parameters(), *self.objective.parameters()]
-        self.optimiser = _make_optimiser(recipe, weights, hardware.device)
+        self.optimiser = _make_optimiser(recipe, weights)
         # An own optimiser may give some weights a rate of their own. The schedule scales them all.
-        self.relative_rates = [
-            1.0 if isinstance(group["lr"], Tensor) else group["lr"] / recipe.lr for group in self.optimiser.param_groups
-        ]
+        self.relative_rates = [group["lr"] / recipe.lr for group in self.optimiser.param_groups]
         self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.precision == torch.float16)
         self.synced: nn.Module = self.model
         if hardware.world > 1:
@@ -95,10 +90,7 @@ class Learner:
 
     def set_rate(self, lr: float) -> None:
         for group, relative in zip(self.optimiser.param_groups, self.relative_rates, strict=True):
-            if isinstance(group["lr"], Tensor):
-                group["lr"].fill_(lr * relative)
-            else:
-                group["lr"] = lr * relative
+            group["lr"] = lr * relative
 
     def step(self, strides: Tensor, people: Tensor) -> Tensor:
         # Timing cuDNN's algorithms would pick other ones from run to run, and so give other weights.
@@ -115,8 +107,6 @@ class Learner:
 
     def restore(self, weights: dict[str, Tensor], state: dict[str, Any]) -> None:
         self.model.load_state_dict(weights)
-        # The optimiser's settings suit this device, which may not be the one that saved them.
-        settings = {"param_groups": self.optimiser.state_dict()["param_groups"]}
-        for name, saved in (state | {"optimiser": state["optimiser"] | settings}).items():
+        for name, saved in state.items():
             if saved:
                 getattr(self, name).load_state_dict(saved)

@@ -46,10 +46,6 @@ class SoftmaxWithSupCon(nn.Module):
         return named + self.share * self.contrastive(embeddings, labels)
 
 
-def is_own_circle(recipe: Recipe) -> bool:
-    return recipe.loss == "circle" and not recipe.loss_options
-
-
 def _named_loss(recipe: Recipe) -> Any:
     from pytorch_metric_learning import losses  # It takes over a second to import.
 
@@ -67,7 +63,7 @@ def _named_loss(recipe: Recipe) -> Any:
 
 
 def _make_loss(recipe: Recipe, classes: int, features: int) -> Loss:
-    if is_own_circle(recipe):
+    if recipe.loss == "circle" and not recipe.loss_options:
         return partial(circle_without_waiting, gamma=recipe.circle_gamma)
     loss = _named_loss(recipe) if isinstance(recipe.loss, str) else recipe.loss
     if isinstance(maker := getattr(loss, "func", loss), type):

@@ -13,7 +13,6 @@ from stepup.training.augment import augment, require_known
 from stepup.training.batches import Loader, Sampler
 from stepup.training.learner import Learner
 from stepup.training.objective import SHORT_NAMES
-from stepup.training.replay import Replayed, can_replay
 
 # A pair loss is refused if under this share of the first batches can teach it anything.
 BATCHES_CHECKED, LEAST_USEFUL_SHARE = 100, 0.05
@@ -29,7 +28,6 @@ class Stepper:
         self.labels = np.stack([np.unique(column, return_inverse=True)[1] for column in columns])
         self._require_pairs()
         self.loader = Loader(Prepared(strides, recipe.view), hardware)
-        self.compute = Replayed(self._compute) if can_replay(recipe, hardware) else self._compute
         self.has_stepped = False
 
     def _require_pairs(self) -> None:
@@ -39,7 +37,7 @@ class Stepper:
         if np.mean([1 < len(set(people)) < len(people) for people in batches]) < LEAST_USEFUL_SHARE:
             raise learned_nothing(self.recipe)
 
-    def _compute(self, strides: Tensor, labels: Tensor) -> Tensor:
+    def compute(self, strides: Tensor, labels: Tensor) -> Tensor:
         named = dict(zip(("people", "footwear", "speed"), labels, strict=True))
         changed = augment(strides, self.recipe.augment, named, self.hardware.share(labels.shape[1]))
         return self.learner.step(changed, named["people"])

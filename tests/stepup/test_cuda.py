@@ -1,6 +1,5 @@
 """The CUDA branches. Where there is no GPU, CPU tensors pose as CUDA tensors, and mixing the two kinds is an error."""
 
-import contextlib
 import sys
 from types import SimpleNamespace
 
@@ -13,12 +12,11 @@ from torch.utils._pytree import tree_leaves, tree_map
 import stepup
 from eval import InputError
 from stepup import hardware
-from stepup.training import batches, replay, stepper
+from stepup.training import batches, stepper
 from submissions import read_submission
 
 CUDA, CPU = torch.device("cuda", 0), torch.device("cpu")
 TINY_REFERENCE = {"sample_size": (24, 20, 20), "batch_size": 8, "val_people": [7, 8]}
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")
 
 
 def poses(tensor):
@@ -87,7 +85,6 @@ def gpu(monkeypatch, tmp_path):
     is_enabled, autocast_dtype = torch.is_autocast_enabled, torch.get_autocast_dtype
     for owner, name, stand_in in (
         (hardware, "_device", lambda name: CPU if name == "cpu" else CUDA),
-        (stepper, "can_replay", lambda *_: False),
         (torch.cuda, "synchronize", lambda *_: None),
         (torch.cuda, "manual_seed", torch.default_generator.manual_seed),
         (torch.random, "fork_rng", lambda devices: fork_rng([])),
@@ -167,36 +164,6 @@ def test_a_run_on_the_gpu_gives_a_system_for_the_cpu(gpu, data, tmp_path):
     assert system.verify(enrolment, probed["0"]).score == pytest.approx(
         read_submission(result.submission).scores[0], abs=5e-3
     )
-
-
-@needs_gpu
-@pytest.mark.parametrize("recipe", ["compact", "temporal"])
-def test_a_replayed_graph_gives_the_weights_of_ordinary_steps(data, tmp_path, monkeypatch, recipe):
-    assert replay.can_replay(stepup.find_recipe(recipe), hardware.find_hardware())
-    replayed = stepup.train(data, tmp_path / "graph", recipe, max_steps=12)
-    monkeypatch.setattr(stepper, "can_replay", lambda *_: False)
-    assert torch.equal(weights(stepup.train(data, tmp_path / "plain", recipe, max_steps=12)), weights(replayed))
-
-
-def test_a_graph_is_replayed_on_each_new_batch(monkeypatch):
-    class Graph:
-        def replay(self):
-            double.loss.copy_(2 * double.inputs[0])
-
-    stream = SimpleNamespace(wait_stream=lambda _: None)
-    for name, stand_in in {"Stream": lambda: stream, "current_stream": lambda: stream, "CUDAGraph": Graph}.items():
-        monkeypatch.setattr(torch.cuda, name, stand_in)
-    for name in ("graph", "stream", "synchronize"):
-        monkeypatch.setattr(torch.cuda, name, lambda *_, **__: contextlib.nullcontext())
-    double = replay.Replayed(lambda values: 2 * values)
-    assert torch.stack([double(torch.tensor(number)) for number in range(7)]).tolist() == list(range(0, 14, 2))
-
-
-def test_a_users_code_is_never_replayed():
-    card, compact = hardware.Hardware(CUDA, torch.bfloat16), stepup.find_recipe("compact")
-    assert replay.can_replay(compact, card)
-    for change in ({"augment": lambda strides, _: strides}, {"loss": "triplet"}, {"strides_per_person": None}):
-        assert not replay.can_replay(compact.replace(**change), card)
 
 
 @pytest.fixture
