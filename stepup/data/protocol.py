@@ -111,10 +111,6 @@ class Trials:
         return self.strides.footwear[self.claims.probe] == self.strides.footwear[self._first_reference]
 
     @property
-    def speed(self) -> np.ndarray:
-        return self.strides.speed[self.claims.probe]
-
-    @property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.keys.tobytes()).hexdigest()[:24]
 

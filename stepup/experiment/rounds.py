@@ -16,7 +16,7 @@ from stepup.experiment.workers import Workers
 
 DEFAULT_MINUTES = 30.0
 # Time kept for starting Python, and for the choices and the report, which grow with the held-out claims.
-CLOSING_SECONDS, CLOSING_SECONDS_PER_CLAIM = 8, 5e-5
+CLOSING_SECONDS, CLOSING_SECONDS_PER_CLAIM = 11, 6e-5
 # The passes over the data in a first round, where time allows. Small networks then mostly stop improving.
 USUAL_PASSES = 40
 # A recipe whose longest round is its best tries one this many times as long.

@@ -225,7 +225,7 @@ def restore_backend(saved: dict[str, Any]) -> Backend:
     return Backend(whitening, saved["cohort"].numpy(), None if saved.get("centre") is None else saved["centre"].numpy())
 
 
-def _restore_choice(saved: dict[str, Any]) -> Choice:
+def restore_choice(saved: dict[str, Any]) -> Choice:
     picks = {name: Pick(Scoring(**pick["scoring"]), pick["rounds"]) for name, pick in saved["picks"].items()}
     return Choice(picks, Fusion(**saved["fusion"]), saved["threshold"], saved["usual_level"])
 
@@ -247,7 +247,7 @@ def load_system(path: PathLike, device: str = "cpu", recipes: Sequence[RecipeLik
     try:
         members = content["members"]
         networks = [Network(*restore_model(saved, own.get(saved["recipe"]["name"]), path)) for saved in members]
-        choice = (_version_1_choice if content["format_version"] == 1 else _restore_choice)(content["choice"])
+        choice = (_version_1_choice if content["format_version"] == 1 else restore_choice)(content["choice"])
         names = [network.recipe.name for network in networks]
         scorer = Scorer(names, list(map(restore_backend, members)), choice, **content.get("adapted", {}))
     except (KeyError, TypeError) as error:

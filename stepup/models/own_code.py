@@ -11,7 +11,6 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 OWN = "own:"
 LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -72,7 +71,8 @@ def _pieces(value: Any, seen: dict[int, Any]) -> Iterator[bytes]:
         parts = sorted(map(repr, value))
     elif isinstance(value, dict):
         parts = list(value.items())
-    elif isinstance(value, np.ndarray | Tensor):
+    # Importing torch would double the time of `inspect`, and no tensor can exist before it is loaded.
+    elif isinstance(value, np.ndarray) or ("torch" in sys.modules and sys.modules["torch"].is_tensor(value)):
         # Weights that will be trained start from random numbers, which are no part of the code.
         parts = () if getattr(value, "requires_grad", False) else [repr(value.tolist())]
     elif callable(value) or not _is_library(type(value)) or type(value).__name__.endswith("Namespace"):

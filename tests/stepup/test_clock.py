@@ -82,7 +82,7 @@ def test_most_of_the_time_is_used_and_no_more(start, count, minutes):
 @pytest.mark.parametrize("busy_until", [10, 60])
 def test_a_busy_start_does_not_cut_the_training_short(start, busy_until):
     machine = Machine(2, slowness=lambda now: 8 if now < busy_until else 1)
-    assert longest(start(machine, 5), "compact") > 100 and 0.72 * 300 < machine.now < 300
+    assert longest(start(machine, 5), "compact") > 100 and 225 < machine.now + CLOSING_SECONDS < 300
 
 
 def test_a_machine_that_slows_down_ends_in_time(start):

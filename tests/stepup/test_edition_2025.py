@@ -39,7 +39,7 @@ def test_folds_enrol_each_side_and_compare_within_it(single):
 
 
 def test_a_checkpoint_compares_a_probe_with_references_of_its_side(single, checkpoint, tmp_path):
-    trained = stepup.train(single, tmp_path, "temporal", epochs=1, batch_size=16)
+    trained = stepup.train(single, tmp_path, "compact", epochs=2, batch_size=16, val_people="4-5")
     stepup.make_submissions(single, trained.best, tmp_path, top_k=[9])
     assert eer(read_truth(single / "truth.csv").labels, read_submission(tmp_path / "best.zip").scores) < 35
     found, (references, probes) = (

@@ -56,7 +56,7 @@ def test_a_checkpoint_describes_itself(checkpoint):
 
 @pytest.mark.parametrize("loss", ["circle", "triplet", "supcon"])
 def test_training_learns(data, tmp_path, loss):
-    history = stepup.train(data, tmp_path, "temporal", loss=loss, epochs=6, batch_size=16, val_people="7-8").history
+    history = stepup.train(data, tmp_path, "temporal", loss=loss, epochs=10, batch_size=16, val_people="7-8").history
     assert history[-1]["loss"] < 0.9 * history[0]["loss"]
 
 

@@ -17,7 +17,7 @@ from stepup.experiment.plan import read_plan_file
 from stepup.experiment.recording import embeddings_digest
 from stepup.experiment.rehearsal import Gallery
 from stepup.experiment.scorer import Scorer
-from stepup.experiment.system import _restore_choice, restore_backend
+from stepup.experiment.system import restore_backend, restore_choice
 from stepup.models.checkpoint import load_tensors
 from stepup.training.record import RECORD_FILE, Record, load_record
 from submissions.scales import real_to_score
@@ -148,7 +148,7 @@ class HeldOut:
             backends.append(restore_backend(saved))
             if embeddings_digest(embeddings[-1]) != member["digest"]:
                 raise InputError("has changed since the run last finished", RUN_AGAIN, path)
-        scorer = Scorer([member["recipe"] for member in fold["members"]], backends, _restore_choice(fold["choice"]))
+        scorer = Scorer([member["recipe"] for member in fold["members"]], backends, restore_choice(fold["choice"]))
         return FoldModels(int(np.searchsorted(self.record.fold, number)), embeddings, scorer)
 
     def score_gallery(self, people: Sequence[Sequence[np.ndarray]], probes: np.ndarray) -> np.ndarray:
