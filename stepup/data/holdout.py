@@ -21,6 +21,7 @@ from stepup.data.metadata import some
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import REFERENCES_PER_PERSON, draw_references, parse_people
 from stepup.data.raw import read_strides
+from stepup.data.rows import participants_file
 from stepup.data.strides import Strides
 
 GENUINE_SHARE = 0.26
@@ -218,4 +219,6 @@ def holdout(
     with new_folder(output) as building:
         if (dataset.root / MARKER).exists():
             shutil.copyfile(dataset.root / MARKER, building / MARKER)
+        if participants := participants_file(dataset.root):
+            shutil.copyfile(participants, building / participants.name)
         return moved(write_competition(dataset, building, held_out, claims, seed, enrolling=enrolling), output)

@@ -3,10 +3,9 @@
 import math
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -118,6 +117,8 @@ def _stored_version_1(dataset: Dataset, folder: Path, recipes: dict[str, Recipe]
     """The estimate of a finished run of format version 1, if its zip is still what its system gives for this data."""
     if not (dataset.references and all((folder / name).exists() for name in (SUBMISSION, "system.pt", "report.html"))):
         return None
+    if read_plan_file(folder / "plan.json")["format_version"] != 1:
+        return None
     stored, system = read_submission(folder / SUBMISSION), load_system(folder, device, list(recipes.values()))
     sides, system = dataset.competition(), replace(system, hardware=system.hardware.alone)
     scores = system.scorer.scores(
@@ -169,60 +170,53 @@ def run(
         serve_main_process(hardware)
         return RunResult(None, report, system, 0, {}, time.monotonic() - started, plan_path)
 
-    with others_serving(hardware):
+    with others_serving(hardware), ExitStack() as held:
         dataset = load_checked(dataset_root).with_feet(feet_of_edition(edition) or planned_feet(plan or plan_path))
         feet = dataset.training.feet_per_sample
         given = by_name(asked, feet)
         competition = dataset.competition() if dataset.references or use_other_probes else ()
         if compare:
             require_resemblance(dataset)
-        with sole_writer(folder):
-            _require_own_outputs(folder)
-            planned = _open_plan(dataset, plan_path, plan, given, hardware, seed=seed, folds=folds)
-            if not (planned.members or given):
-                given = by_name((*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES, feet)
-            chosen = recipes_of(planned, given, Path(plan or plan_path))
-            is_extended = steps or plan or use_other_probes or chosen.keys() != planned.recipes.keys()
-            is_extended = is_extended or (minutes or 0) > (planned.timing.minutes or 0)
-            is_version_1 = plan_path.exists() and read_plan_file(plan_path)["format_version"] == 1
-            if is_version_1 and not is_extended and (estimate := _stored_version_1(dataset, folder, chosen, device)):
-                note(
-                    f"This finished run keeps its scores. To adapt them to the enrolled people, add --plan {plan_path}"
-                )
-                seconds = time.monotonic() - started
-                return RunResult(
-                    folder / SUBMISSION, report, system, len(planned.members), {FUSION: estimate}, seconds, plan_path
-                )
+        held.enter_context(sole_writer(folder))
+        _require_own_outputs(folder)
+        planned = _open_plan(dataset, plan_path, plan, given, hardware, seed=seed, folds=folds)
+        if not (planned.members or given):
+            given = by_name((*RECIPES, "reference") if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else RECIPES, feet)
+        chosen = recipes_of(planned, given, Path(plan or plan_path))
+        has_more = chosen.keys() != planned.recipes.keys() or (minutes or 0) > (planned.timing.minutes or 0)
+        is_extended = has_more or steps or plan or use_other_probes
+        if not is_extended and (stored := _stored_version_1(dataset, folder, chosen, device)):
+            note(f"This finished run keeps its scores. To adapt them to the enrolled people, add --plan {plan_path}")
+            kept = len(planned.members), {FUSION: stored}, time.monotonic() - started, plan_path
+            return RunResult(folder / SUBMISSION, report, system, *kept)
 
-            options: dict[str, Any] = {
-                "dataset_root": dataset.root.resolve(),
-                "minutes": minutes,
-                "steps": steps,
-                "plan": plan and Path(plan),
-            }
-            options |= {
-                "folds": folds,
-                "edition": edition,
-                "recipe": list(map(recipe_option, asked)) or None,
-                "seed": planned.seed,
-            }
-            origin = record_origin("run", options, dataset_key(dataset))
-            planned.recipes = {name: describe_recipe(recipe) for name, recipe in chosen.items()} | planned.recipes
-            planned.origins += [origin] * (origin not in planned.origins)
-            workers = Workers(hardware, members_at_once or default_workers(hardware, planned.threads))
-            people = f"{len(dataset.training.people)} training people in {len(planned.folds)} folds"
-            note(f"Running {', '.join(chosen)} on {people}, {workers.count} at once on {hardware}")
-            prepare([dataset.training, *competition], [recipe.view for recipe in chosen.values()], num_workers)
-            ensemble = Ensemble(dataset, folder, planned, chosen, origin, started)
-            with closing(workers), limited_threads(planned.threads):
-                train_members(ensemble, workers, list(given), minutes, steps)
-            ensemble.save_plan()
+        options = {
+            "dataset_root": dataset.root.resolve(),
+            "minutes": minutes,
+            "steps": steps,
+            "plan": plan and Path(plan),
+            "folds": folds,
+            "edition": edition,
+            "recipe": list(map(recipe_option, asked)) or None,
+            "seed": planned.seed,
+        }
+        origin = record_origin("run", options, dataset_key(dataset))
+        planned.recipes = {name: describe_recipe(recipe) for name, recipe in chosen.items()} | planned.recipes
+        planned.origins += [origin] * (origin not in planned.origins)
+        workers = Workers(hardware, members_at_once or default_workers(hardware, planned.threads))
+        people = f"{len(dataset.training.people)} training people in {len(planned.folds)} folds"
+        note(f"Running {', '.join(chosen)} on {people}, {workers.count} at once on {hardware}")
+        prepare([dataset.training, *competition], [recipe.view for recipe in chosen.values()], num_workers)
+        ensemble = Ensemble(dataset, folder, planned, chosen, origin, started)
+        with closing(workers), limited_threads(planned.threads):
+            train_members(ensemble, workers, list(given), minutes, steps)
+        ensemble.save_plan()
 
-            note("Choosing back ends, weights and the threshold")
-            with limited_threads(planned.threads):
-                outcome = write_results(ensemble, hardware, use_other_probes)
-                record_run(dataset, ensemble, outcome, hardware)
-            write_page(folder)
+        note("Choosing back ends, weights and the threshold")
+        with limited_threads(planned.threads):
+            outcome = write_results(ensemble, hardware, use_other_probes)
+            record_run(dataset, ensemble, outcome, hardware)
+        write_page(folder)
     submission = folder / (OTHER_PROBES_SUBMISSION if use_other_probes else SUBMISSION) if competition else None
     found = len(planned.members), outcome.estimates, time.monotonic() - started, plan_path
     return RunResult(submission, report, system, *found, outcome.scorer.enrolled_fmr, planned.timing.ended)

@@ -28,6 +28,11 @@ def test_a_local_competition_is_valid_true_and_free_of_leaks(data, tmp_path):
     assert made.genuine / made.claims == pytest.approx(0.26, abs=0.01)
 
 
+def test_the_table_of_participants_is_kept(copy, tmp_path):
+    (copy / "participant_metadata.csv").write_text(text := "ParticipantID,Sex\n1,F\n")
+    assert (stepup.holdout(copy, tmp_path / "local", claims=4).root / "participant_metadata.csv").read_text() == text
+
+
 def test_the_enrolled_footwear_speed_and_number_are_chosen_and_recorded(data, tmp_path, cli):
     choice = ["--test-people", "5-7", "--enrol-footwear", "bf", "--enrol-speed", "W3", "--references", 1]
     assert cli("holdout", "--dataset-root", data, "--output-dir", tmp_path, *choice)[0] == 0
