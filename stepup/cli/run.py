@@ -1,5 +1,6 @@
 """`stepup run` and `stepup demo`."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,6 +58,7 @@ def run(
 
     Example: stepup run --dataset-root data --output-dir best --minutes 10
     """
+    started = time.monotonic()  # Loading torch can take long on a busy machine, and counts too.
     result = stepup.run(
         dataset_root,
         output_dir,
@@ -72,6 +74,7 @@ def run(
         num_workers=num_workers,
         members_at_once=members_at_once,
         compare=compare,
+        started=started,
     )
     if not is_main_process():
         return

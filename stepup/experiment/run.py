@@ -144,6 +144,7 @@ def run(
     num_workers: int | None = None,
     members_at_once: int | None = None,
     compare: bool = True,
+    started: float | None = None,
 ) -> RunResult:
     """Train and fuse several members, and write `submission.zip`, `report.html`, `system.pt` and `plan.json`.
 
@@ -158,11 +159,12 @@ def run(
         seed: 1337 by default.
         members_at_once: By default one per core or group of cores. It does not change the members of a given plan.
         compare: Refuse references and probes that seem mirrored, upside down or faulty beside the training data.
+        started: The `time.monotonic()` from which the minutes count. By default, now.
 
     Raises:
         InputError: The data set, a recipe or the plan is wrong, or `output_dir` holds other results.
     """
-    started, folder, hardware = time.monotonic(), Path(output_dir), find_hardware(device)
+    started, folder, hardware = started or time.monotonic(), Path(output_dir), find_hardware(device)
     plan_path, report, system = folder / "plan.json", folder / "report.html", folder / "system.pt"
     _require_sound(minutes, steps, plan, members_at_once)
     asked = as_recipes(recipes)
