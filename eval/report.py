@@ -38,6 +38,10 @@ class Page:
         self.title, self.kind = title, kind
         self._parts: list[str] = []
 
+    def extend(self, other: "Page") -> None:
+        """Add all the parts of another page."""
+        self._parts += other._parts
+
     def heading(self, text: str) -> None:
         """Start a section."""
         self._parts.append(f"<h2>{escape(text)}</h2>")

@@ -28,6 +28,13 @@ def natural_order(name: object) -> list[object]:
     return [float(part) if place % 2 else part.casefold() for place, part in enumerate(parts)]
 
 
+def parse_name(cell: str) -> str:
+    """The name in a manifest's cell. Raises ValueError if it is blank."""
+    if not cell:
+        raise ValueError(cell)
+    return cell
+
+
 def locate(cell: str, folder: Path, is_there: Callable[[Path], bool] = os.path.exists) -> Path:
     """The path in a manifest's cell, from the manifest's folder. Raises ValueError if there is no such file."""
     # As written, then as Windows writes separators, then as macOS and others store accents.

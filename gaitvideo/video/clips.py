@@ -13,7 +13,7 @@ from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
-from eval.support.names import locate
+from eval.support.names import locate, parse_name
 from eval.support.tables import Table, parse_integer, parse_number, read_table
 from gaitvideo.video.folders import (
     MIN_FRAMES_AMONG_OTHERS,
@@ -75,12 +75,6 @@ class Clip:
 Source = PathLike | Sequence[Clip]
 
 
-def _subject(cell: str) -> str:
-    if not cell:
-        raise ValueError(cell)
-    return cell
-
-
 def _frame_number(cell: str) -> int | None:
     if cell and parse_integer(cell) < 1:
         raise ValueError(cell)
@@ -112,7 +106,7 @@ def read_manifest(manifest: PathLike, *, named: bool = True) -> list[Clip]:
         "the path of a video or folder that exists, from the manifest's folder",
     )
     if named:
-        subjects = table.parse("subject", _subject, "the person's name or ID")
+        subjects = table.parse("subject", parse_name, "the person's name or ID")
     else:
         subjects = table.text("subject") if table.has("subject") else [""] * len(table)
     firsts = _optional(table, "first_frame", _frame_number, "a frame number from 1")

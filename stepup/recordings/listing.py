@@ -12,7 +12,7 @@ from eval.matching.gallery import one_spelling
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
-from eval.support.names import locate, natural_order
+from eval.support.names import locate, natural_order, parse_name
 from eval.support.tables import Table, column_key, header_width, parse_table, read_text
 from stepup.data.folders import is_dead_link, is_folder, list_folder, require_file, unreadable
 from stepup.data.layout import FOOTWEAR, MARKER, SPEEDS, STANDING, TRIAL_ARCHIVE, TRIAL_TABLE
@@ -115,12 +115,6 @@ def _speed(cell: str) -> str:
     return _condition(cell, Recording.speed)
 
 
-def _person(cell: str) -> str:
-    if not cell:
-        raise ValueError(cell)
-    return cell
-
-
 def _further_columns(table: Table) -> dict[str, list[str]]:
     def is_among(name: str, names: tuple[str, ...]) -> bool:
         return column_key(name) in map(column_key, names)
@@ -151,7 +145,7 @@ def _from_manifest(manifest: Path) -> Listing:
             "a file's path from the manifest's folder",
         ),
         optional("array", lambda cell: cell or None, "an array's name"),
-        table.parse(person_column, _person, "the person's name or ID"),
+        table.parse(person_column, parse_name, "the person's name or ID"),
         optional("footwear", lambda cell: _condition(cell, Recording.footwear), short_name),
         optional("speed", _speed, f"{short_name}, other than {', '.join(STANDING)}, which mean standing"),
         optional("side", lambda cell: None if cell.casefold() in UNKNOWN else parse_side(cell), "Left or Right"),

@@ -28,11 +28,6 @@ def list_reasons(reasons: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
 
 
-class _Summary(Page):
-    def extend(self, other: Page) -> None:
-        self._parts += other._parts
-
-
 class Review:
     """Collects the pictures of an import. Full pages are saved at once, but the first waits for the summary."""
 
@@ -68,7 +63,7 @@ class Review:
     def save(self, settings: str, warnings: Sequence[str], skipped: Sequence[InputError]) -> None:
         if self.page is not self.first:
             self.page.save(self.folder / self.name)
-        summary = _Summary(self.first.title, self.first.kind)
+        summary = Page(self.first.title, self.first.kind)
         summary.paragraph(settings)
         for sentence in [*warnings, *(f"Not imported: {fault}" for fault in skipped)]:
             summary.warning(storable(sentence))
