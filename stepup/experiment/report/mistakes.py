@@ -30,7 +30,7 @@ def _picture(held: HeldOut, chosen: np.ndarray) -> Figure:
     for axes, claim in zip(np.atleast_1d(panels), chosen, strict=True):
         rows = [claims.probe[claim], *claims.enrolments[claims.target[claim]][:PICTURED_REFERENCES]]
         titles = [
-            f"{'Reference' if place else 'Probe'}: {record.person[row]}, {record.footwear[row]}, {record.speed[row]}"
+            f"{'Reference' if place else 'Probe'}\n{record.person[row]}, {record.footwear[row]}, {record.speed[row]}"
             for place, row in enumerate(rows)
         ]
         draw_prints(axes, [record.peaks[row] for row in rows], titles, room_for=1 + PICTURED_REFERENCES)
