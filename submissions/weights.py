@@ -22,6 +22,8 @@ ASSUMED_CORRELATION = 0.25
 SEPARATE_WEIGHTS_PEOPLE = 4
 # Scores with no spread inside a class would be divided by zero. This is the least spread, as a share of the class gap.
 SMALLEST_SPREAD = 0.01
+# The regression stops at a gradient this small, so that the weights hardly depend on the path that it took.
+GRADIENT_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -137,17 +139,29 @@ def _class_statistics(labels: Flags, scores: Floats) -> tuple[float, float, floa
     return float(impostor.mean()) + gap / 2, spread, max(gap / spread, -2 * NormalDist().inv_cdf(rate))
 
 
-def _regression_weights(standard: Floats, labels: Flags, people: int, signed: bool) -> Floats:
-    """Logistic regression in which both classes count the same. Unless `signed`, negative inputs are dropped."""
-    from sklearn.linear_model import LogisticRegression
+def _regression_weights(z_scores: Floats, labels: Flags, people: int, signed: bool) -> Floats:
+    """Fit a ridge logistic regression in which both classes count equally. Unless `signed`, no weight is negative.
 
-    strength = max(people, 1) / (RIDGE_PENALTY * len(labels))
-    model = LogisticRegression(C=strength, class_weight="balanced", solver="newton-cholesky", tol=1e-8)
-    kept, weights = np.ones(standard.shape[1], bool), np.zeros(standard.shape[1])
-    while kept.any():
-        weights[kept] = model.fit(standard[:, kept], labels).coef_[0]
-        if signed or weights.min() >= 0:
-            break
-        worst = weights.argmin()
-        kept[worst], weights[worst] = False, 0
-    return weights
+    SciPy minimises the loss. scikit-learn's `LogisticRegression` cannot keep weights from being negative, and its
+    import would more than double the time of `stepup fuse`. `benchmarks/scoring.py` times both imports.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import expit, log_expit
+
+    inputs = z_scores.shape[1]
+    with_intercept = np.column_stack([z_scores, np.ones(len(labels))])
+    # With the sign of impostor claims turned, a positive margin is a correct decision for every claim.
+    rows = np.where(labels[:, None], with_intercept, -with_intercept)
+    claim_weights = 0.5 / np.where(labels, labels.sum(), (~labels).sum())
+    penalties = np.append(np.full(inputs, RIDGE_PENALTY / max(people, 1)), 0)  # The intercept has no penalty.
+
+    def loss_and_gradient(coefficients: Floats) -> tuple[float, Floats]:
+        margins = rows @ coefficients
+        loss = penalties @ coefficients**2 / 2 - claim_weights @ log_expit(margins)
+        gradient = penalties * coefficients - (claim_weights * expit(-margins)) @ rows
+        return loss, gradient
+
+    bounds = [(None if signed else 0, None)] * inputs + [(None, None)]
+    options = {"ftol": 0, "gtol": GRADIENT_TOLERANCE}
+    fit = minimize(loss_and_gradient, np.zeros(inputs + 1), method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    return fit.x[:inputs]

@@ -5,10 +5,12 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 from scipy.stats import rankdata, zscore
+from sklearn.linear_model import LogisticRegression
 
 import eval
 from submissions import Fusion, Submission, Validation, check_submission, fit_fusion, fuse, write_submission
 from submissions.evidence import held_out_scores
+from submissions.weights import RIDGE_PENALTY, _regression_weights
 
 
 def unvalidated(inputs):
@@ -79,6 +81,18 @@ def test_the_verdict_is_not_flattered_by_fitting(systems):
     noise = np.random.default_rng(0).normal(size=(2000, 50))
     assert eval.eer(validation.labels, fit_fusion(noise, validation.labels, 10, True).apply(noise)) < 45
     assert eval.eer(validation.labels, held_out_scores(noise, validation, signed=True)) > 46
+
+
+@pytest.mark.parametrize("people", [2, 50])
+@pytest.mark.parametrize("signed", [True, False])
+def test_the_regression_is_that_of_scikit_learn(people, signed):
+    rng = np.random.default_rng(0)
+    labels = rng.random(1000) < 0.2
+    columns = rng.normal(labels[:, None] * [2, 1, -1])
+    used = 3 if signed else 2  # The third input runs the other way, so it can only get a weight of zero.
+    model = LogisticRegression(C=people / (RIDGE_PENALTY * 1000), class_weight="balanced", tol=1e-10)
+    expected = np.pad(model.fit(columns[:, :used], labels).coef_[0], (0, 3 - used))
+    assert _regression_weights(columns, labels, people, signed) == pytest.approx(expected, abs=1e-5)
 
 
 def test_two_people_give_no_verdict(systems):
