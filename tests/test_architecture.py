@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,36 @@ def test_folders_import_only_earlier_ones(package):
 
 def test_only_the_cohort_search_of_eval_uses_torch():
     assert [path.name for path in (ROOT / "eval").rglob("*.py") if "torch" in imports(path)] == ["cohort.py"]
+
+
+def import_graph(root, packages):
+    """Map each module to those of our modules that it imports, even inside a function or only for type checking."""
+    paths = [path for package in packages for path in (root / package).rglob("*.py")]
+    modules = {".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): path for path in paths}
+    graph = {}
+    for module, path in modules.items():
+        imported = set()
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{path} has a relative import"
+                # `from a import b` needs the module `a.b` if there is one, and otherwise `a`.
+                inner = (f"{node.module}.{alias.name}" for alias in node.names)
+                imported |= {name if name in modules else node.module for name in inner}
+        graph[module] = imported & modules.keys()
+    return graph
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    graph = import_graph(ROOT, FORBIDDEN)
+    assert "eval.curve" in graph["eval.verification"]
+    TopologicalSorter(graph).prepare()  # A CycleError lists the modules.
+
+
+def test_a_cycle_is_found_even_inside_a_function(tmp_path):
+    (tmp_path / "ours").mkdir()
+    (tmp_path / "ours" / "a.py").write_text("from ours import b")
+    (tmp_path / "ours" / "b.py").write_text("def later():\n    from ours.a import name")
+    with pytest.raises(CycleError):
+        TopologicalSorter(import_graph(tmp_path, ["ours"])).prepare()

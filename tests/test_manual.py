@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import stepup
+import submissions
 from gaitvideo.cli import app as gaitvideo_app
 from stepup.cli import app, main
 from stepup.experiment import demo, rounds
@@ -54,14 +55,28 @@ def test_footstep_examples_run(page, quick, monkeypatch):
     assert list(Path().glob("*/submission.zip"))
 
 
-@pytest.mark.parametrize(
-    ("page", "made"), [("docs/metrics.md", "experiment.html"), ("docs/submissions.md", "fused.zip")]
-)
-def test_scoring_examples_run(page, made, quick):
-    for language, code in blocks(page):
+def run_every_example(page, monkeypatch):
+    """Run a page from top to bottom. No line is skipped, and no block sees the variables of another."""
+    found = blocks(page)
+    assert 2 * len(found) == (ROOT / page).read_text("utf-8").count("```")
+    for language, code in found:
         if language == "python":
             exec(code, {})
-    assert Path(made).exists()
+            continue
+        for line in code.splitlines():
+            assert line.startswith("stepup "), line
+            run_line(line, monkeypatch)
+
+
+def test_the_examples_of_the_metrics_page_run(quick, monkeypatch):
+    run_every_example("docs/metrics.md", monkeypatch)
+    assert {"by_age.csv", "by_age.tex", "det.pdf", "experiment.html"} <= {path.name for path in Path().iterdir()}
+
+
+def test_the_examples_of_the_submissions_page_run(quick, monkeypatch):
+    run_every_example("docs/submissions.md", monkeypatch)
+    alone, fitted, by_rank = submissions.score(["a.zip", "fitted.zip", "winner.zip"], "truth.csv")
+    assert fitted["eer"] < alone["eer"] < 10 and by_rank["eer"] < 10
 
 
 def test_the_demo_says_that_it_is_simulated(quick, monkeypatch, capsys):
