@@ -1,8 +1,9 @@
-"""How fast scoring, intervals and fusion are on generated scores, beside other libraries in the same run.
+"""Time `score`, `fuse`, `check` and the metrics on generated scores, beside other libraries in the same run.
 
     python benchmarks/scoring.py
 
-bob.measure and score-analysis are timed if they can be imported. To keep their pins out of your environment:
+It takes under two minutes. bob.measure and score-analysis are timed if they can be imported. These lines install them
+without changing the versions in your environment:
 
     pip install --no-deps --target rivals bob.measure score-analysis numba llvmlite pandas h5py
     PYTHONPATH=rivals python benchmarks/scoring.py
@@ -13,9 +14,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,11 +27,49 @@ import submissions
 from eval.arrays import Flags, Floats, Indices
 from eval.support.tables import write_table
 
-Row = tuple[str, str, str]
+Row = Sequence[str]
+Result = TypeVar("Result")
+
+# The usual size is that of the competition's probe set.
+SIZES = {"Small, 10^3": 10**3, "Usual, 10^4": 10**4, "Ten times, 10^5": 10**5, "10^6": 10**6}
+VALIDATION_CLAIMS = 10**4
+REPEATS = 3
+# Libraries join the points of a ROC curve in different ways. A larger gap, in percentage points, is a fault.
+EER_TOLERANCE = 0.05
+
+# What a user might write in place of `stepup score`. Each script checks nothing, and prints the EER with no interval.
+LOAD = """
+import sys, zipfile, numpy as np
+scores = np.loadtxt(zipfile.ZipFile(sys.argv[1]).open("scores.txt"))
+labels = np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, usecols=3)
+"""
+SCIKIT_LEARN_ROC = """
+from sklearn.metrics import roc_curve
+fmr, tmr, _ = roc_curve(labels, scores)
+"""
+NUMPY_ROC = """
+ordered = labels[np.argsort(-scores)]
+fmr, tmr = np.cumsum(1 - ordered) / (1 - ordered).sum(), np.cumsum(ordered) / ordered.sum()
+"""
+PRINT_EER = "print(100 * np.interp(1, fmr + tmr, fmr))"
+SCRIPTS = {
+    "Script: `loadtxt` and scikit-learn's ROC, EER only": LOAD + SCIKIT_LEARN_ROC + PRINT_EER,
+    "Script: `loadtxt` and a ROC in NumPy, EER only": LOAD + NUMPY_ROC + PRINT_EER,
+}
+# What `score` and `fuse` would have to import in place of their own few lines.
+IMPORTS = {
+    "numpy": "Every command",
+    "scipy.special": "SciPy's Student's t",
+    "scipy.optimize": "SciPy's isotonic regression; a fitted `fuse` does import it",
+    "sklearn.linear_model": "scikit-learn's logistic regression",
+}
 
 
 def generated_claims(count: int, seed: int = 0) -> tuple[Flags, Floats, Indices, Indices]:
-    """Labels, scores, true and claimed people: 15 enrolled, 5 strangers, 26% genuine. `seed` moves only the scores."""
+    """Return labels, scores, true people and claimed people. `seed` changes only the scores.
+
+    There are 15 enrolled people and 5 strangers, and 26% of the claims are genuine.
+    """
     rng = np.random.default_rng(0)
     claimed = rng.integers(15, size=count)
     people = np.where(rng.random(count) < 0.22, claimed, rng.integers(20, size=count))
@@ -37,37 +78,31 @@ def generated_claims(count: int, seed: int = 0) -> tuple[Flags, Floats, Indices,
     return labels, 1 / (1 + np.exp(-logits)), people, claimed
 
 
-# What a user would write in place of `stepup score`. It gives one figure and no interval.
-PLAIN_SCRIPT = """
-import sys, zipfile, numpy as np
-from sklearn.metrics import roc_curve
-scores = np.loadtxt(zipfile.ZipFile(sys.argv[1]).open("scores.txt"))
-fmr, tmr, _ = roc_curve(np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, usecols=3), scores)
-print(np.interp(1, fmr + tmr, fmr))
-"""
+def run_python(*arguments: object) -> str:
+    """Run a new Python process and return what it printed."""
+    # An installed package has its bytecode on disk, so the first run must be allowed to write it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=environment).stdout
 
 
-def process_seconds(*arguments: object, repeats: int = 5) -> str:
-    """The best wall-clock and CPU time of a Python process."""
-    times = []
-    for _ in range(repeats):
-        before, started = os.times(), time.perf_counter()
-        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-        wall, after = time.perf_counter() - started, os.times()
-        times.append(
-            (wall, after.children_user + after.children_system - before.children_user - before.children_system)
-        )
-    wall, cpu = np.min(times, axis=0)
-    return f"{wall:.2f} (CPU {cpu:.2f})"
-
-
-def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def timed(work: Callable[[], Result], repeats: int = REPEATS) -> tuple[float, Result]:
+    """Return the shortest wall-clock time of `work` in seconds, and its result."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        work()
+        result = work()
         times.append(time.perf_counter() - started)
-    return min(times)
+    return min(times), result
+
+
+def best_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
+    return timed(work, repeats)[0]
+
+
+def require_same_eer(name: str, theirs: float, ours: float) -> None:
+    if abs(theirs - ours) > EER_TOLERANCE:
+        raise RuntimeError(f"{name} gives an EER of {theirs:.2f}, and we give {ours:.2f}")
 
 
 def with_ours(labels: Flags, scores: Floats) -> float:
@@ -102,69 +137,88 @@ def with_scikit_learn(labels: Flags, scores: Floats) -> float:
 
 
 def metric_rows() -> Iterator[Row]:
+    """Time the leaderboard's figures on 10^7 scores in memory."""
     labels, scores, _, _ = generated_claims(10**7)
-    task = "Leaderboard figures, 10^7 scores"
     ours = best_seconds(partial(with_ours, labels, scores))
-    yield task, "`eval.leaderboard_metrics`", f"{ours:.3f}"
+    yield "`eval.leaderboard_metrics`", f"{ours:.3f}"
     rivals = {"bob.measure": with_bob, "score-analysis": with_score_analysis, "scikit-learn ROC": with_scikit_learn}
     sample = labels[: 10**5], scores[: 10**5]
     for name, rival in rivals.items():
         try:
-            gap = abs(rival(*sample) - with_ours(*sample))  # Also a warm-up, which leaves out compilation.
+            require_same_eer(name, rival(*sample), with_ours(*sample))  # This also keeps compilation out of the time.
         except ImportError:
-            yield task, name, "not installed"
+            yield name, "not installed"
             continue
-        if gap > 0.05:
-            raise RuntimeError(f"{name} gives an EER {gap:.2f} points from ours")
-        theirs = best_seconds(partial(rival, labels, scores), 1 if rival is with_scikit_learn else 3)
-        yield task, name, f"{theirs:.3f} ({theirs / ours:.1f}x)"
+        theirs = best_seconds(partial(rival, labels, scores), 1 if rival is with_scikit_learn else REPEATS)
+        yield name, f"{theirs:.3f} ({theirs / ours:.1f}x)"
 
 
-def interval_rows() -> Iterator[Row]:
-    for power in (4, 6):
-        labels, scores, people, claimed = generated_claims(10**power)
-        for unit, ids in (("people", (people, claimed)), ("claims", (None, None))):
-            seconds = best_seconds(partial(eval.intervals, labels, scores, 0.5, *ids), 5 if power == 4 else 1)
-            yield f"1,000 resamples over {unit}, 10^{power} claims", "`eval.intervals`", f"{seconds:.3f}"
-
-
-def command_rows(folder: Path, power: int) -> Iterator[Row]:
-    zips, truth, fused = [folder / "a.zip", folder / "b.zip"], folder / "truth.csv", folder / "fused.zip"
+def write_inputs(folder: Path, count: int) -> tuple[list[Path], Path]:
+    """Write two zips like those of `make-submissions`, and their truth."""
+    zips, truth = [folder / "a.zip", folder / "b.zip"], folder / "truth.csv"
     for seed, path in enumerate(zips):
-        labels, scores, people, claimed = generated_claims(10**power, seed)
-        held_out = submissions.Validation(*generated_claims(10**4, seed), "generated")
-        made = submissions.Submission(scores, 0.5, claims=submissions.claims_fingerprint(claimed), validation=held_out)
-        submissions.write_submission(path, made)
-    columns = {"Index": np.arange(len(labels)), "ClaimID": claimed, "TrueID": people, "label": labels.astype(int)}
-    truth.unlink(missing_ok=True)
+        labels, scores, people, claimed = generated_claims(count, seed)
+        validation = submissions.Validation(*generated_claims(VALIDATION_CLAIMS, seed + len(zips)), "generated")
+        submissions.write_submission(path, submissions.Submission(scores, 0.5, validation=validation, claimed=claimed))
+    columns = {"Index": np.arange(count), "ClaimID": claimed, "TrueID": people, "label": labels.astype(int)}
     write_table(truth, {name: values.tolist() for name, values in columns.items()})
+    return zips, truth
 
-    scoring, fusing = f"Score a zip with intervals, 10^{power} claims", f"Fit and fuse two zips, 10^{power} claims"
-    yield scoring, "`stepup score`, whole process", process_seconds("-m", "stepup", "score", zips[0], "--truth", truth)
-    yield (
-        scoring,
-        "A script with `loadtxt` and a ROC, no intervals",
-        process_seconds("-c", PLAIN_SCRIPT, zips[0], truth),
-    )
-    yield scoring, "`submissions.score`", f"{best_seconds(lambda: submissions.score(zips[:1], truth)):.3f}"
-    yield fusing, "`stepup fuse`, whole process", process_seconds("-m", "stepup", "fuse", *zips, "--output", fused)
-    seconds = best_seconds(lambda: submissions.write_submission(fused, submissions.fuse(zips)))
-    yield fusing, "`submissions.fuse`", f"{seconds:.3f}"
+
+def time_commands(folder: Path, count: int) -> dict[str, str]:
+    """Time each task on `count` claims. A command's cell is the whole process, then the library call."""
+    zips, truth = write_inputs(folder, count)
+    fused = folder / "fused.zip"
+
+    def both_ways(arguments: Sequence[object], call: Callable[[], object]) -> str:
+        process = best_seconds(partial(run_python, "-m", "stepup", *arguments))
+        return f"{process:.2f} / {best_seconds(call):.3f}"
+
+    def fuse() -> None:
+        submissions.write_submission(fused, submissions.fuse(zips))
+
+    cells = {
+        "`check` of a zip": both_ways(["check", zips[0]], partial(submissions.review_submission, zips[0])),
+        "`fuse` of two zips, fitting the weights": both_ways(["fuse", *zips, "--output", fused], fuse),
+        "`score`, with intervals": both_ways(
+            ["score", zips[0], "--truth", truth], partial(submissions.score, zips[:1], truth)
+        ),
+    }
+    labels, scores, people, claimed = generated_claims(count)
+    for name, script in SCRIPTS.items():
+        seconds, printed = timed(partial(run_python, "-c", script, zips[0], truth))
+        require_same_eer(name, float(printed), eval.eer(labels, scores))
+        cells[name] = f"{seconds:.2f}"
+    for unit, ids in (("people", (people, claimed)), ("claims", (None, None))):
+        seconds = best_seconds(partial(eval.intervals, labels, scores, 0.5, *ids))
+        cells[f"`eval.intervals`, 1,000 resamples of {unit}"] = f"{seconds:.3f}"
+    return cells
+
+
+def command_rows() -> Iterator[Row]:
+    columns = []
+    for count in SIZES.values():
+        with tempfile.TemporaryDirectory() as folder:
+            columns.append(time_commands(Path(folder), count))
+    for task in columns[0]:
+        yield task, *(column[task] for column in columns)
 
 
 def import_rows() -> Iterator[Row]:
-    """What `stepup score` saves by computing Student's t and isotonic regression itself."""
-    for modules in ("numpy", "numpy, scipy.special", "numpy, scipy.optimize"):
-        yield "Start Python", f"`import {modules}`", process_seconds("-c", f"import {modules}")
+    for module, use in IMPORTS.items():
+        yield f"`{module}`", use, f"{best_seconds(partial(run_python, '-c', f'import {module}')):.2f}"
+
+
+def print_markdown(header: Row, rows: Iterable[Row]) -> None:
+    for row in chain([header, ["---"] * len(header)], rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()
 
 
 def main() -> None:
-    print("| Task | With | Seconds |\n| --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder:
-        commands = (command_rows(Path(folder), power) for power in (4, 6))
-        for rows in (metric_rows(), interval_rows(), *commands, import_rows()):
-            for row in rows:
-                print(f"| {' | '.join(row)} |", flush=True)
+    print_markdown(["Seconds for this many claims, as command / library call", *SIZES], command_rows())
+    print_markdown(["The leaderboard's figures on 10^7 scores", "Seconds"], metric_rows())
+    print_markdown(["Starting Python and importing", "Needed for", "Seconds"], import_rows())
 
 
 if __name__ == "__main__":
