@@ -9,9 +9,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from eval.arrays import Floats, as_labels, as_numbers, require_finite, require_same_length
+from eval.arrays import Floats, Indices, as_labels, as_numbers, require_finite, require_same_length
 from eval.support.errors import InputError
 
 Rates = tuple[Floats, Floats]
@@ -32,12 +32,21 @@ class Curve:
                 require_finite(values, "scores")
 
     @cached_property
+    def _first_of_each_score(self) -> Indices:
+        """The index in `genuine` at which each distinct score first occurs."""
+        return np.flatnonzero(np.append(True, self.genuine[1:] != self.genuine[:-1]))
+
+    @cached_property
     def corners(self) -> Floats:
-        """Falling thresholds between which the curve is straight: just above, and at, each genuine score."""
-        distinct = self.genuine[np.append(self.genuine[1:] != self.genuine[:-1], True)][::-1]
+        """The thresholds between which the curve is straight, from the highest to the lowest.
+
+        They lie just above and exactly at each genuine score, with infinity first and minus infinity last.
+        """
+        distinct = self.genuine[self._first_of_each_score[::-1]]
         corners = np.empty(2 * len(distinct) + 2)
         corners[0], corners[-1] = np.inf, -np.inf
-        corners[1:-1:2], corners[2:-1:2] = np.nextafter(distinct, np.inf), distinct
+        corners[1:-1:2] = np.nextafter(distinct, np.inf)
+        corners[2:-1:2] = distinct
         return corners
 
     def accepted(self, threshold: ArrayLike) -> Rates:
@@ -46,7 +55,12 @@ class Curve:
 
     @cached_property
     def accepted_at_corners(self) -> Rates:
-        return self.accepted(self.corners)
+        """How many impostor claims, and how many genuine claims, each of the `corners` accepts."""
+        # A genuine count needs no search. It holds from one genuine score down to just above the next.
+        at_each_score = len(self.genuine) - self._first_of_each_score[::-1]
+        genuine = np.repeat(np.append(0.0, at_each_score), 2)
+        impostors = _count_from(self.impostor, self.corners[::-1])[::-1]  # NumPy searches rising values faster.
+        return impostors, genuine
 
     @cached_property
     def totals(self) -> Rates:
@@ -60,7 +74,7 @@ class Curve:
 
     def crossing(self, gap: Callable[[Floats, Floats], Floats]) -> Rates:
         """FMR and TMR at the last point where `gap(fmr, tmr)`, linear and rising along the curve, is zero."""
-        low: NDArray[np.intp] = np.zeros(np.shape(self.totals[0]), np.intp)
+        low: Indices = np.zeros(np.shape(self.totals[0]), np.intp)
         high = low + len(self.corners) - 1
         for _ in range(len(self.corners).bit_length()):
             middle = (low + high) // 2

@@ -26,12 +26,15 @@ def best_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
 
 
 def best_threshold_of(curve: Curve) -> float:
-    """As `best_threshold`, for a curve."""
-    fmr, tmr = curve.rates(curve.genuine)
-    lowest_accepted = curve.genuine[np.argmax(tmr - fmr)]
-    rejected = [side[: side.searchsorted(lowest_accepted)][-1:] for side in (curve.impostor, curve.genuine)]
-    below = np.concatenate(rejected)
-    return _between(below.max(), lowest_accepted) if len(below) else float(lowest_accepted)
+    """Compute `best_threshold` from scores that are already sorted into a curve."""
+    impostors, genuine = curve.accepted_at_corners
+    gains = genuine / len(curve.genuine) - impostors / len(curve.impostor)
+    # The best corner is at a genuine score, and every second corner is one. Of equally good ones, take the lowest.
+    at_genuine_scores = slice(-2, 0, -2)
+    lowest_accepted = curve.corners[at_genuine_scores][gains[at_genuine_scores].argmax()]
+    rejected = [side[: side.searchsorted(lowest_accepted)] for side in (curve.impostor, curve.genuine)]
+    highest_rejected = [side[-1] for side in rejected if len(side)]
+    return _between(max(highest_rejected), lowest_accepted) if highest_rejected else float(lowest_accepted)
 
 
 def fit_threshold(labels: ArrayLike, scores: ArrayLike) -> float:

@@ -13,7 +13,15 @@ from eval.arrays import Floats, Indices
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.names import value_key
-from eval.support.tables import HEADER_SEARCH_LINES, SEPARATORS, Table, find_header, parse_integer, parse_table
+from eval.support.tables import (
+    HEADER_SEARCH_LINES,
+    SEPARATORS,
+    WHOLE_NUMBER,
+    Table,
+    find_header,
+    parse_integer,
+    parse_table,
+)
 from submissions.keyed import ClaimKeys, claim_keys, converts, trial_list
 from submissions.large import large_numbers, large_table
 
@@ -97,31 +105,41 @@ def claim_table(text: str, column: str, convert: Callable[[str], object], path: 
 
 
 def _in_index_order(table: Table) -> ClaimTable:
+    """Order the rows by the `Index` column, or by an unnamed first column of row numbers, if there is one."""
     if not len(table):
         raise InputError("has a header and no rows", "Give one row per claim", table.path)
-    by_row = ClaimTable(table, np.arange(len(table)))
+    in_file_order = ClaimTable(table, np.arange(len(table)))
     is_unnamed = not table.has("Index")
     if is_unnamed and table.names[0] not in UNNAMED_INDEX:
-        return by_row
+        return in_file_order
     if is_unnamed:
         table = replace(table, names=["Index", *table.names[1:]])
     try:
-        index = table.array("Index", parse_integer, "a whole number, without thousands separators")
+        index = table.array("Index", parse_integer, WHOLE_NUMBER)
     except InputError:
-        if is_unnamed:  # Not row numbers, but row names or an empty margin.
-            return by_row
+        if is_unnamed:  # The column holds row names, or is an empty margin.
+            return in_file_order
         raise
-    if is_unnamed and (np.diff(index) > 0).all():  # Rows were perhaps dropped, but none was moved.
-        return by_row
+    is_rising = (index[1:] > index[:-1]).all()
+    has_no_gap = index[0] in (0, 1) and index[-1] - index[0] == len(index) - 1
+    # Unnamed row numbers may have gaps, since pandas keeps the old numbers when rows are dropped.
+    if is_rising and (has_no_gap or is_unnamed):
+        return in_file_order
+    column = "its unnamed first column, taken as the row numbers," if is_unnamed else "column 'Index'"
+    return ClaimTable(table, _claim_order(table, index, column))
+
+
+def _claim_order(table: Table, index: Indices, column: str) -> Indices:
+    """Sort the rows by `index`, which must count up from 0 or 1 with no gap or repeat. Errors call it `column`."""
     order = np.argsort(index, kind="stable")
-    expected = np.arange(len(index)) + (index.min() == 1)
-    if len(wrong := np.flatnonzero(index[order] != expected)):
-        row, wanted = order[wrong[0]], expected[wrong[0]]
-        problem = f"skips {wanted}" if index[row] > wanted else f"has an extra {index[row]}"
-        column = "its unnamed first column, taken as the row numbers," if is_unnamed else "column 'Index'"
+    first = 1 if index.min() == 1 else 0
+    wrong = np.flatnonzero(index[order] != np.arange(first, first + len(index)))
+    if len(wrong):
+        row, expected = order[wrong[0]], first + wrong[0]
+        problem = f"skips {expected}" if index[row] > expected else f"has an extra {index[row]}"
         cause = f"{column} {problem} (line {table.lines[row]})"
         raise InputError(cause, "Give each claim one row, with an 'Index' counted from 0", table.path)
-    return ClaimTable(table, order)
+    return order
 
 
 def _bare_list(text: str, column: str, convert: Callable[[str], object], path: PathLike) -> Table:

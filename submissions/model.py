@@ -1,6 +1,5 @@
 """What a submission is, apart from how it is stored."""
 
-import hashlib
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from eval.arrays import Flags, Floats, Indices, as_labels, as_numbers, as_vector, require_finite, require_same_length
 from eval.support.errors import InputError
+from eval.support.files import short_digest
 from eval.support.names import value_key
 
 
@@ -115,11 +115,13 @@ def claims_fingerprint(claim_ids: Iterable[object]) -> str:
     return numbered_claims_fingerprint(list(places), np.array(rows, np.intp))
 
 
-def numbered_claims_fingerprint(ids: Iterable[object], places: Indices) -> str:
-    """As `claims_fingerprint`, from the different IDs and the place of each claim's ID among them."""
-    # Zips store this digest, so the text must stay as it is: a JSON list in a list. Joining is quicker than `dumps`.
-    quoted = np.array([json.dumps(value_key(str(claim_id))) for claim_id in ids], object)
-    return hashlib.sha256(f"[[{', '.join(quoted[places].tolist())}]]".encode()).hexdigest()[:24]
+def numbered_claims_fingerprint(ids: Iterable[object], id_numbers: Indices) -> str:
+    """Compute `claims_fingerprint` from the distinct IDs, and the index of each claim's ID among them."""
+    # Zips store this digest, so the hashed text must stay a JSON list inside a list, such as [["7", "8"]].
+    # NumPy builds that text much faster than `json.dumps`. It pads short entries with zero bytes, which are removed.
+    entries = np.array([f"{json.dumps(value_key(str(claim_id)))}, " for claim_id in ids], np.bytes_)
+    listed = entries[id_numbers].tobytes().replace(b"\0", b"").removesuffix(b", ")
+    return short_digest(b"[[" + listed + b"]]")
 
 
 def claim_faults(submission: Submission, count: int | None, claims: str | None, other: str) -> list[InputError]:

@@ -6,7 +6,6 @@ its own digest. The comment records that digest.
 """
 
 import base64
-import hashlib
 import json
 import re
 import zipfile
@@ -18,8 +17,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eval.arrays import number_values
 from eval.support.errors import InputError
-from eval.support.files import write_text
+from eval.support.files import DIGEST_CHARACTERS, short_digest, write_text
 from eval.support.kinds import Kind
 from eval.support.tables import read_bytes
 from submissions.model import Submission, Validation
@@ -34,12 +34,8 @@ ATTACHMENT = Kind("file of validation scores", (".json",), lambda path: True)
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, zlib.error)
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:24]
-
-
 def _scores_digest(submission: Submission) -> str:
-    return _digest(submission.scores.astype("<f8").tobytes())
+    return short_digest(submission.scores.astype("<f8").tobytes())
 
 
 def _to_json(record: dict[str, Any]) -> str:
@@ -80,7 +76,7 @@ def _attachment_path(archive: Path, digest: str) -> Path:
 
 
 def _pack_ids(ids: NDArray[Any]) -> dict[str, Any]:
-    names, places = np.unique(ids, return_inverse=True)
+    names, places = number_values(ids)
     # Grouping the bytes by significance leaves long runs of zeros, which compress well.
     planes = places.astype("<u4").view(np.uint8).reshape(-1, 4).T
     return {"names": names, "places": base64.b64encode(zlib.compress(planes.tobytes())).decode()}
@@ -98,7 +94,7 @@ def save_provenance(archive: Path, submission: Submission) -> bytes:
 
     def attach(content: dict[str, Any]) -> str:
         text = _to_json(content)
-        attachments[digest := _digest(text.encode())] = text
+        attachments[digest := short_digest(text.encode())] = text
         return digest
 
     record: dict[str, Any] = {
@@ -151,9 +147,9 @@ def with_provenance(submission: Submission, archive: Path, comment: bytes) -> Su
 
 
 def _load_attachment(archive: Path, digest: str) -> Any:
-    if not re.fullmatch("[0-9a-f]{24}", digest):
+    if not re.fullmatch("[0-9a-f]" * DIGEST_CHARACTERS, digest):
         raise ValueError(digest)
     content = read_bytes(_attachment_path(archive, digest))
-    if _digest(content) != digest:
+    if short_digest(content) != digest:
         raise ValueError(digest)
     return json.loads(content)

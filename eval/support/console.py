@@ -1,5 +1,7 @@
 """What both commands share at the terminal. Results go to standard output, all else to standard error."""
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -82,6 +84,8 @@ def run_command(command: Callable[[], object]) -> None:
     """Run a command line; the one place where bad input becomes a message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot spell is no failure.
+    # As it exits, Python searches every loaded library for garbage, which can take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         command()
     except (InputError, OSError) as error:

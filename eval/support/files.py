@@ -18,6 +18,8 @@ PathLike = str | os.PathLike[str]
 OUTPUT_LIST = ".stepup-gait-outputs"
 # Windows cannot replace a file while another program, such as a virus scanner, has it open.
 RENAME_WAITS_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+# 96 bits are short enough for a file name, and too many for two digests to be equal by chance.
+DIGEST_CHARACTERS = 24
 
 
 class FileInUseError(InputError):
@@ -117,9 +119,14 @@ def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
         raise InputError("is both an input and the output", "Choose another output path", target)
 
 
+def short_digest(data: bytes) -> str:
+    """Return the first `DIGEST_CHARACTERS` hexadecimal digits of the SHA-256 digest of `data`."""
+    return hashlib.sha256(data).hexdigest()[:DIGEST_CHARACTERS]
+
+
 def fingerprint(*parts: object) -> str:
-    """A short, stable name for anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+    """Return a short name for any values that JSON can hold. Equal values always get the same name."""
+    return short_digest(json.dumps(parts, sort_keys=True).encode())
 
 
 def file_stamp(path: PathLike) -> tuple[str, int, int, int]:

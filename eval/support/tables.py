@@ -5,6 +5,7 @@ passed over. Names match whatever their case, spaces or underscores. Cells stay 
 a type, so an ID such as `007` survives.
 """
 
+import codecs
 import csv
 import io
 import logging
@@ -31,6 +32,7 @@ HEADER_SEARCH_CHARACTERS = 2**16
 # Text with no byte-order mark is UTF-8 if it can be, and otherwise what Excel saves in Western Europe and America.
 UNMARKED_ENCODINGS = ["utf-8", "windows-1252"]
 ENCODINGS = {*UNMARKED_ENCODINGS, "utf-16le", "utf-16be", "utf-32le", "utf-32be"}
+WHOLE_NUMBER = "a whole number, without thousands separators"
 SAVE_AS_TEXT = "Save it as 'CSV UTF-8'"
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -39,21 +41,31 @@ FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no":
 
 T = TypeVar("T")
 
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It warns about an empty file, and `decode` reports the rest.
-
 
 def decode(data: bytes, path: PathLike) -> str:
-    """Turn UTF-8, UTF-16 or Windows-1252 bytes into text. `path` names them in the InputError for anything else."""
+    """Turn UTF-8, UTF-16 or Windows-1252 bytes into text. For other bytes, an InputError names the file `path`."""
+    _require_few_enough_lines(data, path)
+    unmarked = data.removeprefix(codecs.BOM_UTF8)
+    if unmarked.isascii() and b"\0" not in unmarked:  # The usual case is spared the slow import below.
+        return unmarked.decode("ascii")
     from bs4 import UnicodeDammit
 
-    if len(data) > MAX_ROWS and max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + HEADER_SEARCH_LINES:
-        raise InputError(f"is over the limit of {MAX_ROWS:,} lines", "Check that it is the right file", path)
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # Its warnings would repeat the error below.
     decoded = UnicodeDammit(data, user_encodings=UNMARKED_ENCODINGS)
     text = decoded.unicode_markup or ""
-    if text and (decoded.original_encoding not in ENCODINGS or decoded.contains_replacement_characters or "\0" in text):
+    is_text = decoded.original_encoding in ENCODINGS and not decoded.contains_replacement_characters
+    if text and (not is_text or "\0" in text):
         refuse_other_kind(Path(path), "a text file or table", f"Give a text file. For a spreadsheet: {SAVE_AS_TEXT}")
         raise InputError("is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark", SAVE_AS_TEXT, path)
     return text
+
+
+def _require_few_enough_lines(data: bytes, path: PathLike) -> None:
+    if len(data) <= MAX_ROWS:
+        return
+    lines = max((data.count(line_end) for line_end in (b"\n", b"\r") if line_end in data), default=0)
+    if lines > MAX_ROWS + HEADER_SEARCH_LINES:
+        raise InputError(f"is over the limit of {MAX_ROWS:,} lines", "Check that it is the right file", path)
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -155,7 +167,7 @@ class Table:
         return [values[cell] for cell in cells]
 
     def integers(self, name: str) -> list[int]:
-        return self.parse(name, parse_integer, "a whole number, without thousands separators")
+        return self.parse(name, parse_integer, WHOLE_NUMBER)
 
     def numbers(self, name: str) -> list[float]:
         return self.parse(name, parse_number, "a finite number")

@@ -8,13 +8,13 @@ from typer import Argument, Exit, Option
 from eval.support.console import note, print_json, print_table
 from eval.support.errors import InputError
 from stepup.cli.options import Compare, Json
+from stepup.cli.score import claimed_ids
 
 
 def _check_submission(path: Path, dataset_root: Path | None, as_json: bool) -> list[InputError]:
-    from stepup.data.dataset import load_claims
     from submissions import review_submission
 
-    review = review_submission(path, None if dataset_root is None else load_claims(dataset_root))
+    review = review_submission(path, claimed_ids(dataset_root))
     if as_json:
         faults = [fault.as_dict() for fault in review.faults]
         print_json({"ok": not faults, "file": str(path), **vars(review), "faults": faults})

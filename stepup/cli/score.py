@@ -10,7 +10,10 @@ from eval.support.console import note, print_json, print_table, warn
 from stepup.cli.options import Json, Seed, Threshold
 
 
-def _claimed_ids(dataset_root: Path) -> list[int]:
+def claimed_ids(dataset_root: Path | None) -> list[int] | None:
+    """Read the claimed ID of each probe, if a data set was given."""
+    if dataset_root is None:
+        return None
     from stepup.data.dataset import load_claims
 
     return load_claims(dataset_root)
@@ -57,7 +60,7 @@ def score(
         figures,
         resamples,
         seed,
-        claimed=None if dataset_root is None else _claimed_ids(dataset_root),
+        claimed=claimed_ids(dataset_root),
         participants=participants or find_participants((truth or submissions[0]).parent, dataset_root),
         bands=bands,
         llr=llr,

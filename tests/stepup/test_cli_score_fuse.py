@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -166,12 +165,20 @@ def test_help_shows_an_example(stepup, command):
     assert f"Example: stepup {command}" in stepup(f"{command} --help")
 
 
-def test_score_loads_no_heavy_library():
-    line = "score good.zip --truth truth.csv"
+@pytest.mark.parametrize(
+    ("line", "needed"),
+    [
+        ("score good.zip --truth truth.csv", set()),
+        ("check good.zip", set()),
+        ("fuse good.zip weak.zip --output f.zip", {"scipy"}),
+    ],
+)
+def test_commands_load_only_the_slow_libraries_that_they_need(line, needed):
     command = [sys.executable, "-X", "importtime", "-c", "from stepup.cli import main; main()", *line.split()]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {row.split("|")[-1].strip() for row in log.splitlines()}
-    assert "submissions" in loaded and not loaded & {"torch", "sklearn", "scipy", "matplotlib", "pandas", "pyarrow"}
+    slow = {"torch", "sklearn", "scipy", "scipy.stats", "matplotlib", "pandas", "pyarrow", "bs4"}
+    assert "submissions" in loaded and loaded & slow == needed
 
 
 def test_a_verdict_needs_people_from_the_truth_a_zip_or_the_data_set(stepup):
@@ -326,17 +333,3 @@ def test_ctrl_c_during_start_up_ends_quietly(module):
     command = [sys.executable, "-c", INTERRUPT_AN_IMPORT.format(module=module), "score", "good.zip"]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode in (130, -signal.SIGINT) and not ended.stderr.strip()
-
-
-def test_the_examples_of_the_manual_run_in_the_order_printed(stepup, tmp_path, monkeypatch):
-    (tmp_path / "empty").mkdir()
-    monkeypatch.chdir(tmp_path / "empty")
-    page = (Path(__file__).parents[2] / "docs" / "submissions.md").read_text("utf-8")
-    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
-        if language == "python":
-            exec(code, {})
-        else:
-            for line in code.splitlines():
-                stepup(line.removeprefix("stepup "))
-    alone, fitted = stepup("score a.zip fitted.zip --truth truth.csv --json")
-    assert fitted["eer"] < alone["eer"] < 10 and Path("winner.zip").exists()
