@@ -1,4 +1,7 @@
-"""Imported first by every package that needs `eval`: names a file that shadows it, without running that file."""
+"""Raise a clear error if a user's own `eval.py` hides our `eval` package. The user's file is not run.
+
+Every package that needs `eval` imports this module first.
+"""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -1,6 +1,7 @@
-"""Labels and scores in; metrics, thresholds, splits, intervals and reports out.
+"""Metrics, thresholds, intervals, splits and reports, computed from labels and scores.
 
-Rates are in percent. Pictures and pages are in `eval.plots` and `eval.report`, which load matplotlib.
+Rates are in percent. Figures are in `eval.plots` and HTML pages in `eval.report`. Import those two separately, since
+they load matplotlib.
 """
 
 from eval.bootstrap import Difference, intervals, mean_interval, paired_difference

@@ -1,4 +1,4 @@
-"""Turning what callers pass into checked arrays."""
+"""Convert the values that callers pass into checked arrays."""
 
 from collections.abc import Sized
 from typing import Any
@@ -17,7 +17,7 @@ MAX_COUNTED_VALUE = 2**18
 
 
 def as_vector(values: ArrayLike, name: str) -> NDArray[Any]:
-    """A flat array that is not empty. `name` is what the InputError calls the values, such as "scores"."""
+    """Return a flat array that is not empty. An InputError calls the values `name`, such as "scores"."""
     vector = np.asarray(values)
     if vector.ndim != 1:
         raise InputError(f"the {name} have shape {vector.shape}", "Give a flat list with one value per trial")
@@ -27,7 +27,7 @@ def as_vector(values: ArrayLike, name: str) -> NDArray[Any]:
 
 
 def as_numbers(values: ArrayLike, name: str) -> Floats:
-    """As `as_vector`, in float64."""
+    """Return a flat array of float64 that is not empty."""
     vector = as_vector(values, name)
     if vector.dtype.kind not in "biuf":
         raise InputError(f"the {name} are not all real numbers", "Convert them to floats")
@@ -35,19 +35,19 @@ def as_numbers(values: ArrayLike, name: str) -> Floats:
 
 
 def as_labels(labels: ArrayLike) -> Flags:
-    """Ones and zeros as booleans. Any other value raises an InputError."""
+    """Convert ones and zeros to booleans. Any other value raises an InputError."""
     vector = as_vector(labels, "labels")
     if vector.dtype == bool:
         return vector
     genuine = vector == 1
     if np.count_nonzero(genuine) + np.count_nonzero(vector == 0) != len(vector):
-        stray = vector[~genuine & (vector != 0)][:1].tolist()[0]
-        raise InputError(f"the labels hold {stray!r}", "Use 1 for a genuine claim and 0 for an impostor's")
+        invalid = vector[~genuine & (vector != 0)][:1].tolist()[0]
+        raise InputError(f"the labels hold {invalid!r}", "Use 1 for a genuine claim and 0 for an impostor's")
     return genuine
 
 
 def number_values(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
-    """The distinct values in sorted order, and the place of each value among them."""
+    """Return the distinct values in sorted order, and the index of each value among them."""
     if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < MAX_COUNTED_VALUE:
         present = np.bincount(values.astype(np.intp, copy=False)) > 0
         return np.flatnonzero(present), (np.cumsum(present) - 1)[values]

@@ -1,8 +1,10 @@
-"""The ROC curve that every verification figure is read from.
+"""The ROC curve, from which every verification metric is computed.
 
-A label is 1 for a genuine claim and 0 for an impostor's. A claim is accepted when its score is at or above the
-threshold. The curve joins, by straight lines, one point for each distinct score, so tied scores move together and row
-order never matters. Rates in this module are fractions.
+A label is 1 for a genuine claim and 0 for an impostor claim. A claim is accepted when its score is at or above the
+threshold. The curve has one point per distinct score, and straight lines join the points. Claims with equal scores are
+therefore accepted together, and the order of the rows never matters.
+
+FMR is the false match rate, and TMR the true match rate. Rates in this module are fractions.
 """
 
 from collections.abc import Callable
@@ -18,7 +20,7 @@ Rates = tuple[Floats, Floats]
 
 
 class Curve:
-    """The two classes' scores, sorted. Points are found by binary search, so the whole curve is seldom built."""
+    """The sorted scores of each class. Most metrics need only a few points, which binary search finds."""
 
     def __init__(self, labels: ArrayLike, scores: ArrayLike) -> None:
         is_genuine, values = as_labels(labels), as_numbers(scores, "scores")
@@ -51,7 +53,7 @@ class Curve:
 
     def accepted(self, threshold: ArrayLike) -> Rates:
         """How many impostor and genuine claims a threshold accepts."""
-        return _count_from(self.impostor, threshold), _count_from(self.genuine, threshold)
+        return _count_at_or_above(self.impostor, threshold), _count_at_or_above(self.genuine, threshold)
 
     @cached_property
     def accepted_at_corners(self) -> Rates:
@@ -59,7 +61,7 @@ class Curve:
         # A genuine count needs no search. It holds from one genuine score down to just above the next.
         at_each_score = len(self.genuine) - self._first_of_each_score[::-1]
         genuine = np.repeat(np.append(0.0, at_each_score), 2)
-        impostors = _count_from(self.impostor, self.corners[::-1])[::-1]  # NumPy searches rising values faster.
+        impostors = _count_at_or_above(self.impostor, self.corners[::-1])[::-1]  # NumPy searches rising values faster.
         return impostors, genuine
 
     @cached_property
@@ -68,12 +70,17 @@ class Curve:
         return self.accepted(-np.inf)
 
     def rates(self, threshold: ArrayLike) -> Rates:
-        """FMR and TMR at a threshold."""
-        (impostors, genuine), (all_impostors, all_genuine) = self.accepted(threshold), self.totals
+        """The FMR and the TMR at a threshold."""
+        impostors, genuine = self.accepted(threshold)
+        all_impostors, all_genuine = self.totals
         return impostors / all_impostors, genuine / all_genuine
 
     def crossing(self, gap: Callable[[Floats, Floats], Floats]) -> Rates:
-        """FMR and TMR at the last point where `gap(fmr, tmr)`, linear and rising along the curve, is zero."""
+        """Find the FMR and the TMR at the last point of the curve where `gap(fmr, tmr)` is zero.
+
+        `gap` must be linear, and must not fall along the curve. The search uses arrays, so that it also works
+        on many resampled curves at once.
+        """
         low: Indices = np.zeros(np.shape(self.totals[0]), np.intp)
         high = low + len(self.corners) - 1
         for _ in range(len(self.corners).bit_length()):
@@ -92,5 +99,5 @@ class Curve:
         return 1 - self.crossing(lambda fmr, _: fmr - target)[1]
 
 
-def _count_from(ordered: Floats, threshold: ArrayLike) -> Floats:
+def _count_at_or_above(ordered: Floats, threshold: ArrayLike) -> Floats:
     return np.asarray(len(ordered) - ordered.searchsorted(np.asarray(threshold)), np.float64)

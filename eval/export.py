@@ -1,4 +1,4 @@
-"""Saving a pandas DataFrame for a spreadsheet or a paper. Text stays text: it is never a formula or a command."""
+"""Save a pandas DataFrame for a spreadsheet or a paper. Text is escaped, so it never runs as a formula or command."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 LATEX_MARK = "% stepup-gait table"
 CSV_TABLE = Kind("result table", (".csv",))
 LATEX_TABLE = Kind("LaTeX table", (".tex",), marked(rb"\A" + LATEX_MARK.encode()))
-# pandas escapes only the first ten. The rest print as other signs, or change the meaning of the line break before them.
+# The escaping in pandas covers only the first ten of these signs. Without escaping, `<`, `>` and `|` print as other
+# signs, and `[` and `*` change the meaning of a line break before them.
 LATEX_ESCAPES = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -44,7 +45,7 @@ def _rows(frame: "DataFrame") -> list[list[object]]:
 
 
 def latex_text(text: str) -> str:
-    """Text that LaTeX prints as it was typed, on one line."""
+    """Escape text so that LaTeX prints it as it was typed, on one line."""
     return LIGATURE.sub(r"\g<0>{}", " ".join(text.split()).translate(LATEX_ESCAPES))
 
 
@@ -56,7 +57,7 @@ def _latex_cell(cell: object) -> str:
 
 
 def latex_table(frame: "DataFrame") -> str:
-    r"""A `tabular` environment for `\input`. It needs the LaTeX package `booktabs`. Floats get two decimals.
+    r"""Return a `tabular` environment for `\input`. It needs the LaTeX package `booktabs`. Floats get two decimals.
 
     A cell that is a (figure, remark) pair shows the remark in small type under the figure.
     """
@@ -67,10 +68,14 @@ def latex_table(frame: "DataFrame") -> str:
 
 
 def save_table(frame: "DataFrame", *paths: PathLike) -> None:
-    """Save a table to each path: as LaTeX if it ends in `.tex`, and otherwise as CSV with every digit.
+    """Save a table as CSV, as LaTeX, or as both.
 
-    Example:
-        `save_table(frame, "by_shoe.csv", "by_shoe.tex")`
+    For example, `save_table(frame, "by_shoe.csv", "by_shoe.tex")` writes both.
+
+    Args:
+        frame: The table. Its index is saved too, unless it only numbers the rows.
+        *paths: The files to write. A name that ends in `.tex` gets a LaTeX `tabular` with two decimals, which needs
+            the package `booktabs`. Any other name gets CSV with every digit.
 
     Raises:
         InputError: A path has the suffix of another format, or holds a file that this function did not write.

@@ -1,4 +1,4 @@
-"""Naming one of the enrolled people, from a score against each. Rates are in percent, with intervals over people."""
+"""Identification metrics, from the score of each trial against each enrolled person. Rates are in percent."""
 
 from dataclasses import dataclass, replace
 
@@ -17,49 +17,60 @@ STRANGER = -1
 
 @dataclass(frozen=True)
 class Rate:
-    """A rate and its 95% interval, all in percent."""
+    """A rate with its 95% interval over people.
+
+    Attributes:
+        value: The measured rate in percent.
+        low: The lower limit of the interval in percent.
+        high: The upper limit of the interval in percent.
+    """
 
     value: float
     low: float
     high: float
 
 
-def _own_columns(true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> tuple[Indices, Floats]:
+def _true_columns(true: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> tuple[Indices, Floats]:
     """The column of each trial's true class, or `STRANGER`, and the checked scores."""
     column = {name: index for index, name in enumerate(as_vector(classes, "classes").tolist())}
-    own = np.array([column.get(name, STRANGER) for name in as_vector(true, "true classes").tolist()], np.intp)
+    true_column = np.array([column.get(name, STRANGER) for name in as_vector(true, "true classes").tolist()], np.intp)
     table = np.asarray(scores, np.float64)
-    if table.shape != (len(own), np.size(classes)):
+    if table.shape != (len(true_column), np.size(classes)):
         raise InputError(f"the scores have shape {table.shape}", "Give one row per trial and one column per class")
     if np.isnan(table).any():
         raise InputError("the scores hold NaN", "Give only numbers")
-    return own, table
+    return true_column, table
 
 
 def _credit(true: ArrayLike, scores: ArrayLike, classes: ArrayLike, ranks: ArrayLike) -> Floats:
-    """100 where the true class is within a rank, of shape (ranks, trials). Tied classes share the credit."""
-    own, table = _own_columns(true, scores, classes)
-    if (own == STRANGER).any():
-        stranger = np.asarray(true)[own == STRANGER].tolist()[0]
+    """Return 100 where the true class is within a rank, 0 where not, and a part for a tie. Shape: (ranks, trials)."""
+    true_column, table = _true_columns(true, scores, classes)
+    if (true_column == STRANGER).any():
+        stranger = np.asarray(true)[true_column == STRANGER].tolist()[0]
         raise InputError(f"{stranger!r} is not among the classes", "List every class that occurs")
     if np.min(ranks) < 1:
         raise InputError(f"k is {np.min(ranks)}", "Give a rank of 1 or more")
-    own_score = table[np.arange(len(own)), own, None]
-    better, tied = (table > own_score).sum(axis=1), (table == own_score).sum(axis=1)
+    true_score = table[np.arange(len(true_column)), true_column, None]
+    better, tied = (table > true_score).sum(axis=1), (table == true_score).sum(axis=1)
     return 100 * np.clip((np.asarray(ranks)[:, None] - better) / tied, 0, 1)
 
 
 def rank_k(true: ArrayLike, scores: ArrayLike, classes: ArrayLike, k: int = 1) -> float:
-    """The percentage of trials whose true class is among the `k` highest scores. Tied classes share the credit.
+    """Compute how often the true class is among the `k` highest scores.
+
+    If the true class ties with others, the trial counts by the chance that a random order would rank it high enough.
 
     Args:
         true: The person in each trial, of shape (trials,).
         scores: The score of each trial against each class, of shape (trials, classes). Higher means more alike.
-        classes: The person of each column.
+        classes: The person of each column of `scores`, of shape (classes,).
         k: The rank, from 1.
 
+    Returns:
+        The rank-k rate in percent.
+
     Raises:
-        InputError: The shapes do not fit, a score is NaN, or a trial's person is not among the classes.
+        InputError: The shapes do not fit, a score is NaN, a rank is below 1, or a trial's person is not in `classes`.
     """
     return float(_credit(true, scores, classes, [k]).mean())
 
@@ -72,13 +83,23 @@ def cmc(
     resamples: int = 1000,
     seed: int = 0,
 ) -> dict[int, Rate]:
-    """The cumulative match characteristic: `rank_k` at several ranks, each with its interval over people.
+    """Compute the cumulative match characteristic: `rank_k` at several ranks, each with its interval over people.
 
-    The intervals are for other people who are sought in a gallery of the same size. `ranks` defaults to every rank.
-    The other arguments and the errors are as in `rank_k` and `mean_interval`.
+    The intervals say what to expect of other people in a gallery of the same size.
 
-    Example:
-        `cmc(true, scores, classes, [1, 5])[5].value` is the rank-5 rate.
+    Args:
+        true: The person in each trial, of shape (trials,).
+        scores: The score of each trial against each class, of shape (trials, classes). Higher means more alike.
+        classes: The person of each column of `scores`, of shape (classes,).
+        ranks: The ranks to measure, from 1. The default is every rank.
+        resamples: How many bootstrap resamples are used to estimate the variance.
+        seed: The seed of those resamples.
+
+    Returns:
+        A `Rate` for each rank. For example, `cmc(true, scores, classes, [1, 5])[5].value` is the rank-5 rate.
+
+    Raises:
+        InputError: The shapes do not fit, a score is NaN, a rank is below 1, or a trial's person is not in `classes`.
     """
     wanted = np.arange(1, np.size(classes) + 1) if ranks is None else as_vector(ranks, "ranks")
     curve = {}
@@ -97,28 +118,39 @@ def open_set_rate(
     resamples: int = 1000,
     seed: int = 0,
 ) -> Rate:
-    """The detection and identification rate: how often an enrolled person is both accepted and named correctly.
+    """Compute the detection and identification rate: how often an enrolled person is accepted and named correctly.
 
-    A trial whose person is not among `classes` is a stranger's. The threshold on a trial's highest score is the one
-    that accepts `false_alarm_percent` of those trials. A tie for the highest score counts as a wrong name.
+    A person who is not in `classes` is a stranger. A trial is accepted if its highest score reaches a threshold, which
+    is set on the trials of the strangers. A tie for the highest score counts as a wrong name.
 
-    The other arguments are as in `rank_k` and `mean_interval`.
+    Args:
+        true: The person in each trial, of shape (trials,).
+        scores: The score of each trial against each class, of shape (trials, classes). Higher means more alike.
+        classes: The person of each column of `scores`, of shape (classes,).
+        false_alarm_percent: The percentage of the strangers' trials that the threshold accepts, from 0 to below 100.
+        resamples: How many bootstrap resamples are used to estimate the variance.
+        seed: The seed of those resamples.
+
+    Returns:
+        The rate in percent, with its interval over people.
 
     Raises:
-        InputError: The shapes do not fit, a score is not finite, or no trial is a stranger's, or all are.
+        InputError: The shapes do not fit, a score is not finite, `false_alarm_percent` is out of range, or the trials
+            are not by both enrolled people and strangers.
     """
-    own, table = _own_columns(true, scores, classes)
-    enrolled, highest = own != STRANGER, require_finite(table.max(axis=1), "scores")
+    true_column, table = _true_columns(true, scores, classes)
+    enrolled, highest = true_column != STRANGER, require_finite(table.max(axis=1), "scores")
     if enrolled.all() or not enrolled.any():
         cause = f"{'none' if enrolled.all() else 'all'} of the trials are by strangers"
         raise InputError(cause, "Give trials both of enrolled people and of people who are not among the classes")
-    is_named = (table.argmax(axis=1) == own) & ((table == highest[:, None]).sum(axis=1) == 1)
+    has_no_tie = (table == highest[:, None]).sum(axis=1) == 1
+    is_named = (table.argmax(axis=1) == true_column) & has_no_tie
     # A trial with a wrong name is a miss at every threshold, so it goes below all strangers.
-    decisive = np.where(enrolled & ~is_named, np.nextafter(highest.min(), -np.inf), highest)
-    curve, target = Curve(enrolled, decisive), fmr_fraction(false_alarm_percent)
-    drawn = resample_claims(enrolled, decisive, true, None, resamples, seed)
-    resampled = 100 * (1 - ResampledCurve(curve, enrolled, decisive, np.inf, drawn).fnmr_at(target))
+    deciding_scores = np.where(enrolled & ~is_named, np.nextafter(highest.min(), -np.inf), highest)
+    curve, target = Curve(enrolled, deciding_scores), fmr_fraction(false_alarm_percent)
+    drawn = resample_claims(enrolled, deciding_scores, true, None, resamples, seed)
+    resampled = 100 * (1 - ResampledCurve(curve, enrolled, deciding_scores, np.inf, drawn).fnmr_at(target))
     value = float(100 * (1 - curve.fnmr_at(target)))
-    # Strangers add no errors to the rate, but with few of them its threshold is unsure.
+    # Strangers add no errors to the rate, but with few of them the threshold is uncertain.
     samples = [drawn.samples[True], replace(drawn.samples[False], share=0)]
     return Rate(value, *percent_interval(value, resampled, drawn, samples))

@@ -1,4 +1,4 @@
-"""Figures in one house style. None touches pyplot or global settings; save one with `save_figure`."""
+"""Matplotlib figures in one style. They do not use pyplot or change global settings. Save one with `save_figure`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,9 +24,23 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 LINE_STYLES = ("-", "--", ":", "-.")
 GREY = "#8a919c"
 DET_TICKS = (0.01, 0.1, 1, 5, 20, 50, 80, 95)
+# A DET plot reaches down to 0.01% only with this many claims, since fewer cannot show such a low rate.
+CLAIMS_FOR_LOWEST_RATES = 50_000
+# From this EER in percent, a DET plot reaches up to 95%, so that the curve stays in view.
+HIGH_EER = 40
+# A curve with fewer corners than this is drawn through all of them. Others are thinned, to keep the files small.
+MAX_EXACT_CORNERS = 3000
+THINNED_POINTS = 500
+# Beyond these limits, text would overlap or hide the curves.
 MAX_LABEL_CHARACTERS = 40
+MAX_LEGEND_ENTRIES_INSIDE = 4
+MAX_TWO_COLUMN_CHARACTERS = 35
 MAX_NUMBERED_CLASSES = 25
 MAX_NAMED_CLASSES = 60
+# A cell of a confusion matrix with a larger share than this is dark, so its number is white.
+DARK_CELL_SHARE = 0.55
+# Matplotlib's code for TrueType fonts in a PDF. Many publishers refuse its default, Type 3.
+TRUETYPE = 42
 FIGURE_MARK = "stepup-gait figure"
 FIGURE = Kind("figure", (".png", ".pdf", ".svg"), marked(FIGURE_MARK.encode()))
 
@@ -34,7 +48,7 @@ Systems = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
 
 class _PlainTextFigure(Figure):
-    """Draws every label as it was typed: a name with dollar signs is not a formula."""
+    """A figure that draws every label as it was typed, so that a name with dollar signs is not read as a formula."""
 
     def draw(self, renderer: Any) -> None:
         for text in self.findobj(Text):
@@ -43,7 +57,17 @@ class _PlainTextFigure(Figure):
 
 
 def new_figure(width: float = 5.2, height: float = 4.2, rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
-    """A figure, sized in inches, and its axes: one, or an array of them as from `subplots`."""
+    """Make an empty figure in the style of the other plots.
+
+    Args:
+        width: The width in inches.
+        height: The height in inches.
+        rows: How many rows of axes it has.
+        columns: How many columns of axes it has.
+
+    Returns:
+        The figure and its axes. Several axes come in an array, as from matplotlib's `subplots`.
+    """
     figure = _PlainTextFigure(figsize=(width, height), layout="constrained")
     grid = figure.subplots(rows, columns)
     for axes in figure.axes:
@@ -57,20 +81,34 @@ def new_figure(width: float = 5.2, height: float = 4.2, rows: int = 1, columns: 
 
 
 def render(figure: Figure, stream: Any, kind: str) -> None:
-    """Write a figure as `png`, `svg` or `pdf`, the same bytes each time."""
+    """Write a figure to an open file. The same figure always gives the same bytes.
+
+    Args:
+        figure: The figure.
+        stream: A file that is open for writing bytes.
+        kind: The format: `png`, `svg` or `pdf`.
+    """
     metadata: dict[str, Any] = {
         "png": {"Software": FIGURE_MARK},
         "svg": {"Creator": FIGURE_MARK, "Date": None},
         "pdf": {"Creator": FIGURE_MARK, "CreationDate": None},
     }
-    with rc_context({"svg.hashsalt": "eval", "pdf.fonttype": 42}):
+    with rc_context({"svg.hashsalt": "eval", "pdf.fonttype": TRUETYPE}):
         figure.savefig(stream, format=kind, dpi=200, metadata=metadata.get(kind))
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
-    """Save in the format that the suffix names. Only an earlier figure saved by this function is replaced."""
+    """Save a figure.
+
+    Args:
+        figure: The figure.
+        path: The file to write. Its suffix, such as `.pdf`, `.png` or `.svg`, sets the format.
+
+    Raises:
+        InputError: The file cannot be written, or `path` holds a file that this function did not write.
+    """
     suffix = Path(path).suffix.lower()
-    # Matplotlib's other formats, such as JPEG, have no room for the mark.
+    # Matplotlib's other formats, such as JPEG, have no place for the mark by which we know our own files.
     with atomic_write(path, FIGURE if suffix in FIGURE.suffixes else Kind("figure", (suffix,))) as stream:
         render(figure, stream, suffix.lstrip("."))
 
@@ -80,35 +118,53 @@ def _short(name: object) -> str:
     return text if len(text) <= MAX_LABEL_CHARACTERS else f"…{text[1 - MAX_LABEL_CHARACTERS :]}"
 
 
-def _legend(axes: Axes, lines: Sequence[Any], names: Sequence[str], place: Any) -> None:
-    """In a corner while it is small, and under the plot once it would hide the curves."""
+def _legend(axes: Axes, lines: Sequence[Any], names: Sequence[str], corner: Any) -> None:
+    """Put a short legend in a corner. A long one would hide the curves, so it goes under the plot."""
     style: dict[str, Any] = {"fontsize": 8, "edgecolor": "none"}
-    if len(names) <= 4:
-        axes.legend(lines, names, loc=place, **style)
+    if len(names) <= MAX_LEGEND_ENTRIES_INSIDE:
+        axes.legend(lines, names, loc=corner, **style)
     else:
-        axes.figure.legend(lines, names, loc="outside lower center", ncols=1 + (max(map(len, names)) < 36), **style)
+        columns = 2 if max(map(len, names)) <= MAX_TWO_COLUMN_CHARACTERS else 1
+        axes.figure.legend(lines, names, loc="outside lower center", ncols=columns, **style)
 
 
 def _probit(percent: ArrayLike) -> Floats:
+    """Convert rates to normal deviates. 0% and 100% would be infinite, so they are moved slightly inwards."""
     return np.vectorize(NormalDist().inv_cdf)(np.clip(np.asarray(percent) / 100, 1e-9, 1 - 1e-9))
 
 
 def _drawn_curve(labels: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
-    """A bounded number of points, closest at the low rates that a DET plot stretches and where it bends ties."""
+    """Choose the FMR and FNMR of the points to draw.
+
+    The points lie closest at low rates. A DET plot stretches those rates, and turns straight lines there into curves.
+    """
     fmr, fnmr = error_curve(labels, scores)
-    travelled = fmr + 100 - fnmr
-    fine = np.geomspace(0.005, 100, 500)
-    stops = np.union1d(np.interp(fine, fmr, travelled), np.interp(fine, fnmr[::-1], travelled[::-1]))
-    stops = np.union1d(stops, travelled if len(fmr) < 3000 else np.linspace(0, 200, 500))
-    return np.interp(stops, travelled, fmr), np.interp(stops, travelled, fnmr)
+    position = fmr + 100 - fnmr  # This rises from 0 to 200 along the curve.
+    low_rates = np.geomspace(min(DET_TICKS) / 2, 100, THINNED_POINTS)
+    at_low_fmr = np.interp(low_rates, fmr, position)
+    at_low_fnmr = np.interp(low_rates, fnmr[::-1], position[::-1])
+    elsewhere = position if len(fmr) < MAX_EXACT_CORNERS else np.linspace(0, 200, THINNED_POINTS)
+    drawn = np.unique(np.concatenate([at_low_fmr, at_low_fnmr, elsewhere]))
+    return np.interp(drawn, position, fmr), np.interp(drawn, position, fnmr)
 
 
 def det(systems: Systems) -> Figure:
-    """FNMR against FMR on normal-deviate axes, with a dot at each EER. `systems` maps a name to (labels, scores)."""
+    """Draw DET curves: the FNMR against the FMR on normal-deviate axes, with a dot at each EER.
+
+    Args:
+        systems: The (labels, scores) of each system, by its name. Both are as for `eval.eer`, of shape (claims,).
+
+    Returns:
+        The figure.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, or a score is not finite.
+    """
     figure, axes = new_figure()
     rates = {name: eer(*system) for name, system in systems.items()}
     most_claims = max(np.size(labels) for labels, _ in systems.values())
-    low, high = (0.01 if most_claims > 50_000 else 0.1), (80 if max(rates.values()) < 40 else 95)
+    low = 0.01 if most_claims > CLAIMS_FOR_LOWEST_RATES else 0.1
+    high = 80 if max(rates.values()) < HIGH_EER else 95
     lines = []
     for name, system in systems.items():
         lines += axes.plot(*map(_probit, _drawn_curve(*system)), linewidth=1.6)
@@ -125,7 +181,17 @@ def det(systems: Systems) -> Figure:
 
 
 def roc(systems: Systems) -> Figure:
-    """TMR against FMR. `systems` maps a name to (labels, scores)."""
+    """Draw ROC curves: the true match rate against the false match rate.
+
+    Args:
+        systems: The (labels, scores) of each system, by its name. Both are as for `eval.eer`, of shape (claims,).
+
+    Returns:
+        The figure.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, or a score is not finite.
+    """
     figure, axes = new_figure()
     lines = []
     for system in systems.values():
@@ -138,7 +204,19 @@ def roc(systems: Systems) -> Figure:
 
 
 def histograms(labels: ArrayLike, scores: ArrayLike, threshold: float | None = None) -> Figure:
-    """Each class's scores as a share of that class, and the threshold."""
+    """Draw a histogram of the scores of each class, in percent of that class.
+
+    Args:
+        labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
+        scores: The score of each claim, of shape (claims,). Higher means more alike.
+        threshold: A score to mark with a vertical line.
+
+    Returns:
+        The figure.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, or a score is not finite.
+    """
     curve = Curve(labels, scores)
     figure, axes = new_figure(height=3)
     bins = int(np.clip(2 * np.sqrt(len(curve.genuine)), 15, 60))
@@ -154,7 +232,15 @@ def histograms(labels: ArrayLike, scores: ArrayLike, threshold: float | None = N
 
 
 def confusion(matrix: ArrayLike, names: Sequence[object]) -> Figure:
-    """Counts from `confusion_matrix`, shaded by each row's share."""
+    """Draw a confusion matrix. Each cell is shaded by its share of its row.
+
+    Args:
+        matrix: Counts from `eval.confusion_matrix`, of shape (classes, classes).
+        names: The name of each class, in the order of the rows.
+
+    Returns:
+        The figure.
+    """
     counts = np.asarray(matrix)
     side = float(np.clip(2 + 0.28 * len(counts), 4.2, 10))
     figure, axes = new_figure(side, side)
@@ -167,6 +253,6 @@ def confusion(matrix: ArrayLike, names: Sequence[object]) -> Figure:
     axes.set(xlabel="Predicted", ylabel="True")
     if len(counts) <= MAX_NUMBERED_CLASSES:
         for row, column in np.argwhere(counts):
-            ink = "white" if shares[row, column] > 0.55 else COLOURS[-1]
+            ink = "white" if shares[row, column] > DARK_CELL_SHARE else COLOURS[-1]
             axes.text(column, row, counts[row, column], ha="center", va="center", fontsize=8, color=ink)
     return figure

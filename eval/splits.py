@@ -1,4 +1,4 @@
-"""Splits that keep what is fitted apart from what is tested. Each is a pair of index arrays."""
+"""Splits that keep the training data apart from the test data. Each split is a pair of arrays of row numbers."""
 
 from collections.abc import Hashable, Iterable
 
@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eval.arrays import Flags, Indices, as_vector, require_same_length
-from eval.support.errors import InputError
+from eval.support.errors import InputError, list_some
 
 Split = tuple[Indices, Indices]
+
+MEMBERS_SHOWN = 5
 
 
 def _split(tested: Flags) -> Split:
@@ -16,12 +18,19 @@ def _split(tested: Flags) -> Split:
 
 
 def require_disjoint(a: Iterable[Hashable], b: Iterable[Hashable], what: str) -> None:
-    """Raise an InputError that lists what is in both `a` and `b`. `what` names their members, such as "people"."""
+    """Check that the two sides of a split have no member in common.
+
+    Args:
+        a: The members of one side, such as the IDs of the training people.
+        b: The members of the other side.
+        what: What the error calls the members, such as "people".
+
+    Raises:
+        InputError: Some members are on both sides. The message lists the first five.
+    """
     if shared := sorted(map(str, set(a) & set(b))):
-        more = f" and {len(shared) - 5} more" if len(shared) > 5 else ""
-        raise InputError(
-            f"both sides of the split hold the same {what}: {', '.join(shared[:5])}{more}", "Keep each on one side only"
-        )
+        listed = list_some(shared, MEMBERS_SHOWN)
+        raise InputError(f"both sides of the split hold the same {what}: {listed}", "Keep each on one side only")
 
 
 def subject_folds(subjects: ArrayLike, folds: int, seed: int = 0) -> list[Split]:
@@ -30,7 +39,7 @@ def subject_folds(subjects: ArrayLike, folds: int, seed: int = 0) -> list[Split]
     Args:
         subjects: The person of each trial, of shape (trials,).
         folds: How many folds to make.
-        seed: The seed with which people are dealt to the folds.
+        seed: The seed with which people are assigned to the folds at random.
 
     Returns:
         The (train, test) row numbers of each fold.
@@ -44,7 +53,8 @@ def subject_folds(subjects: ArrayLike, folds: int, seed: int = 0) -> list[Split]
             f"{len(names)} people cannot be split into {folds} folds",
             "Use at least 2 folds, and at most one per person",
         )
-    return group_folds((np.random.default_rng(seed).permutation(len(names)) % folds)[person])
+    fold_of_person = np.random.default_rng(seed).permutation(len(names)) % folds
+    return group_folds(fold_of_person[person])
 
 
 def group_folds(groups: ArrayLike) -> list[Split]:
@@ -70,8 +80,8 @@ def gallery_probe_split(subjects: ArrayLike, groups: ArrayLike | None = None, en
 
     Args:
         subjects: The person of each trial, of shape (trials,).
-        groups: The group of each trial, such as its recording. By default each trial is a group of its own.
-        enrol: How many groups per person to enrol. A person with too few keeps one as a probe, if they have two.
+        groups: The group of each trial, such as its recording, of shape (trials,). By default, each trial is a group.
+        enrol: How many groups per person to enrol. A person with two or more always keeps one as a probe.
         seed: The seed with which the enrolled groups are drawn.
 
     Returns:
@@ -89,7 +99,8 @@ def gallery_probe_split(subjects: ArrayLike, groups: ArrayLike | None = None, en
     for person in np.unique(subjects):
         own = subjects == person
         shuffled = rng.permutation(np.unique(groups[own]))
-        is_probe[own] = ~np.isin(groups[own], shuffled[: max(1, min(enrol, len(shuffled) - 1))])
+        enrolled_count = max(1, min(enrol, len(shuffled) - 1))
+        is_probe[own] = ~np.isin(groups[own], shuffled[:enrolled_count])
     if not is_probe.any():
         raise InputError("nobody has a second recording to use as a probe", "Give at least two for each person")
     return _split(is_probe)

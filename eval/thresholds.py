@@ -1,6 +1,6 @@
-"""Choosing a threshold. Measuring at one is a separate step, which is best taken on other people.
+"""Choose a threshold, on the scale of the scores.
 
-`labels`, `scores` and the errors are as in `eval.verification`. A threshold is on the scale of the scores.
+Measuring at a threshold is a separate step. For a fair result, measure on other people than those who set it.
 """
 
 import numpy as np
@@ -10,8 +10,12 @@ from eval.arrays import Floats
 from eval.curve import Curve
 from eval.verification import fmr_fraction
 
+# In floats, 29% of 100 claims is 28.999..., which must still count as 29.
+ROUNDING_MARGIN = 1e-9
+
 
 def _between(rejected: float, accepted: float) -> float:
+    """Return a threshold midway between two scores. If no float lies between them, it is the accepted score."""
     middle = rejected / 2 + accepted / 2
     return float(middle if middle > rejected else accepted)
 
@@ -21,7 +25,20 @@ def _distinct_scores(curve: Curve) -> Floats:
 
 
 def best_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The threshold with the best balanced accuracy on these very scores. On other people it will do less well."""
+    """Find the threshold with the best balanced accuracy on these scores.
+
+    It will do less well on other people. For them, use `fit_threshold`.
+
+    Args:
+        labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
+        scores: The score of each claim, of shape (claims,). Higher means more alike.
+
+    Returns:
+        The threshold, midway between the highest rejected score and the lowest accepted score.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, or a score is not finite.
+    """
     return best_threshold_of(Curve(labels, scores))
 
 
@@ -38,30 +55,57 @@ def best_threshold_of(curve: Curve) -> float:
 
 
 def fit_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
-    """A threshold for new people: the middle of all those within one standard error of the best balanced accuracy.
+    """Choose a threshold that will also suit new people.
 
-    The best threshold rests on only a few claims. When the classes do not overlap, this is the middle of the gap.
+    The best threshold depends on only a few claims. This function therefore takes the middle of all thresholds whose
+    balanced accuracy is within one standard error of the best. If the classes do not overlap, that is the middle of the
+    gap between them.
+
+    Args:
+        labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
+        scores: The score of each claim, of shape (claims,). Higher means more alike.
+
+    Returns:
+        The threshold, on the scale of the scores.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, or a score is not finite.
     """
     curve = Curve(labels, scores)
     distinct = _distinct_scores(curve)
     if len(distinct) == 1:
         return float(distinct[0])
-    fmr, tmr = curve.rates(distinct[1:])  # Each holds from just above the score before it.
+    # All thresholds in the gap between two neighbouring scores give the same rates as the higher score.
+    fmr, tmr = curve.rates(distinct[1:])
     gain = tmr - fmr
     best = np.argmax(gain)
     variance = fmr[best] * (1 - fmr[best]) / len(curve.impostor) + tmr[best] * (1 - tmr[best]) / len(curve.genuine)
-    widths = np.diff(distinct) * (gain >= gain[best] - np.sqrt(variance))
-    covered = np.cumsum(widths)
+    is_good = gain >= gain[best] - np.sqrt(variance)
+    # Lay the good gaps end to end, and find the point halfway along them.
+    covered = np.cumsum(np.diff(distinct) * is_good)
     gap = covered.searchsorted(covered[-1] / 2)
     middle = distinct[gap + 1] - (covered[gap] - covered[-1] / 2)
     return float(max(middle, np.nextafter(distinct[gap], np.inf)))
 
 
 def threshold_at_fmr(labels: ArrayLike, scores: ArrayLike, fmr_percent: float) -> float:
-    """The most lenient threshold at which the FMR of these scores is at most `fmr_percent`, from 0 to below 100."""
+    """Choose the threshold that accepts the most claims while the FMR stays at or below a target.
+
+    Args:
+        labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
+        scores: The score of each claim, of shape (claims,). Higher means more alike.
+        fmr_percent: The highest FMR to allow on these scores, in percent, from 0 to below 100.
+
+    Returns:
+        The threshold, on the scale of the scores.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, a score is not finite,
+            or `fmr_percent` is out of range.
+    """
     curve = Curve(labels, scores)
     count = len(curve.impostor)
-    allowed = min(int(fmr_fraction(fmr_percent) * count + 1e-9), count - 1)
+    allowed = min(int(fmr_fraction(fmr_percent) * count + ROUNDING_MARGIN), count - 1)
     highest_rejected = curve.impostor[-allowed - 1]
     distinct = _distinct_scores(curve)
     above = distinct[distinct > highest_rejected]

@@ -1,4 +1,4 @@
-"""One value per claim: from a bare list, from a trial list, or from the column of a table."""
+"""Read one value per claim from a bare list, a trial list, or a column of a table."""
 
 import re
 from collections.abc import Callable
@@ -25,11 +25,18 @@ from eval.support.tables import (
 from submissions.keyed import ClaimKeys, claim_keys, converts, trial_list
 from submissions.large import large_numbers, large_table
 
-# What is left where a number went missing or was remarked on. On the first line it must not pass for a header.
-SPOILT_VALUE = re.compile(r"[+-]?(nan|inf(inity)?|n/?a|null|none)|#[A-Z/0]+[!?]?|\S+ \d+[.,]\d+", re.IGNORECASE)
+# A missing or annotated number, such as "nan", "#N/A" or "about 0.2". On the first line, it is not a header.
+BAD_VALUE = re.compile(r"[+-]?(nan|inf(inity)?|n/?a|null|none)|#[A-Z/0]+[!?]?|\S+ \d+[.,]\d+", re.IGNORECASE)
 # What pandas and R write above their row numbers, and what pandas calls that column when it reads it back.
 UNNAMED_INDEX = ("", "Unnamed: 0")
-MAX_NAME_LENGTH = 200  # Every cell of a text array is as wide as the widest.
+# Longer values are cut, because NumPy makes every cell of a text array as wide as the widest.
+MAX_NAME_LENGTH = 200
+# A heading starts with a letter, or has two letters in a row. The single "e" in 1e-5 does not count.
+HEADING = re.compile(r"[^\W\d]{2}|^[^\W\d]")
+# A line with these signs cannot be one number, even with a decimal comma.
+SEVERAL_CELLS = re.compile(r"[;\t|]|,.*[,.]|\..*,")
+# This many lines are enough to see whether each starts with its row number.
+COUNTED_LINES = 20
 
 Names = NDArray[np.str_]
 
@@ -48,34 +55,33 @@ class ClaimTable:
         """The line numbers of some claims, from the top of the file."""
         return [self.table.lines[row] for row in np.sort(self.order[claims]).tolist()]
 
-    def coded(self, *columns: str) -> tuple[Names, list[Indices]]:
-        """The sorted values of some columns, and for each column the place of each claim's value among them.
+    def numbered(self, *columns: str) -> tuple[Names, list[Indices]]:
+        """Return the sorted values of some columns, and for each column the index of each claim's value among them.
 
         `BF` and `bf`, or `007` and `7`, are one value, spelled as it first appears.
         """
-        distinct = [self.table.distinct(name) for name in columns]
-        first: dict[str, str] = {}
-        spelled = [
-            [first.setdefault(value_key(cell), cell[:MAX_NAME_LENGTH]) for cell in cells] for cells, _ in distinct
-        ]
-        names = np.unique(list(first.values()))
-        places = [
-            names.searchsorted(cells)[rows[self.order]] for cells, (_, rows) in zip(spelled, distinct, strict=True)
-        ]
-        return names, places
+        first_spellings: dict[str, str] = {}
+        spelled_columns = []
+        for name in columns:
+            cells, cell_of_row = self.table.distinct(name)
+            spelled = [first_spellings.setdefault(value_key(cell), cell[:MAX_NAME_LENGTH]) for cell in cells]
+            spelled_columns.append((spelled, cell_of_row[self.order]))
+        values = np.unique(list(first_spellings.values()))
+        return values, [values.searchsorted(spelled)[cell_of_claim] for spelled, cell_of_claim in spelled_columns]
 
     def keys(self) -> ClaimKeys | None:
         keys = claim_keys(self.table)
         return keys and [keys[row] for row in self.order.tolist()]
 
     def column(self, name: str) -> Names:
-        names, (places,) = self.coded(name)
-        return names[places]
+        values, (value_of_claim,) = self.numbered(name)
+        return values[value_of_claim]
 
 
 def plain_numbers(text: str) -> Floats | None:
-    """The numbers, if the text is what the leaderboard reads: one finite number per line, and perhaps blank lines."""
+    """Read text that has one finite number per line, as the leaderboard wants. Return None for any other text."""
     first_word = next(iter(text[:1000].split()), "0")
+    # Python's `float` also reads digits of other alphabets, and underscores between digits.
     if not converts(float, first_word) or not text.isascii() or "_" in text:
         return None
     if (values := large_numbers(text)) is None:
@@ -92,14 +98,16 @@ def claim_table(text: str, column: str, convert: Callable[[str], object], path: 
     Args:
         text: The content of the file.
         column: "score", "threshold" or "label".
-        convert: Reads one cell of that column, and so tells a heading from a value.
+        convert: The function that reads one cell of that column. It shows which lines are headings.
         path: The file, for errors.
     """
     header = find_header(text, [column])
     if header and len(header.names) > 1:
         return _in_index_order(large_table(text, header, path) or parse_table(text, [column], path))
     if find_header(text, ["Index"]):
-        raise InputError(f"has an 'Index' column and none named '{column}'", f"Head its {column}s '{column}'", path)
+        raise InputError(
+            f"has an 'Index' column and none named '{column}'", f"Name the column of {column}s '{column}'", path
+        )
     table = trial_list(text, column, path) or _bare_list(text, column, convert, path)
     return ClaimTable(table, np.arange(len(table)))
 
@@ -143,25 +151,29 @@ def _claim_order(table: Table, index: Indices, column: str) -> Indices:
 
 
 def _bare_list(text: str, column: str, convert: Callable[[str], object], path: PathLike) -> Table:
-    padding = f'{SEPARATORS}" \N{NO-BREAK SPACE}'
-    cells = [
-        (number, line.rstrip(padding).lstrip(padding.replace(",", "")))
-        for number, line in enumerate(text.splitlines(), 1)
-    ]
-    cells = [(number, cell) for number, cell in cells if cell]
-    if not (cells := cells[_heading_length([cell for _, cell in cells[:HEADER_SEARCH_LINES]], column, convert) :]):
+    """Read one value per line, past any heading and the empty cells or quotes that a spreadsheet adds."""
+    trailing = f'{SEPARATORS}" \N{NO-BREAK SPACE}'
+    leading = trailing.replace(",", "")  # A comma at the start may be a decimal comma.
+    stripped = [line.rstrip(trailing).lstrip(leading) for line in text.splitlines()]
+    line_numbers = [number for number, cell in enumerate(stripped, 1) if cell]
+    cells = [cell for cell in stripped if cell]
+    heading = _heading_length(cells[:HEADER_SEARCH_LINES], column, convert)
+    line_numbers, cells = line_numbers[heading:], cells[heading:]
+    if not cells:
         raise InputError(f"holds no {column}", f"Write one {column} per line", path)
-    # `0,1` over `1,0` over `2,1` is two columns, not three decimal commas.
-    counts_up = len(cells) > 2 and all(
-        re.match(rf"({place}|{place + 1})[{SEPARATORS} ]", cell) for place, (_, cell) in enumerate(cells[:20])
-    )
-    if counts_up or re.search(r"[;\t|]|,.*[,.]|\..*,", cells[0][1]):
+    if _start_with_row_numbers(cells) or SEVERAL_CELLS.search(cells[0]):
         raise InputError(
-            f"has several columns (line {cells[0][0]} is {cells[0][1][:40]!r}) and none named '{column}'",
+            f"has several columns (line {line_numbers[0]} is {cells[0][:40]!r}) and none named '{column}'",
             f"Write one {column} per line, or add a header that names the column '{column}'",
             path,
         )
-    return Table(Path(path), [column], [(cell,) for _, cell in cells], [number for number, _ in cells])
+    return Table(Path(path), [column], [(cell,) for cell in cells], line_numbers)
+
+
+def _start_with_row_numbers(lines: list[str]) -> bool:
+    """The lines `0,1`, `1,0` and `2,1` are two columns, and not three numbers with decimal commas."""
+    first_lines = enumerate(lines[:COUNTED_LINES])
+    return len(lines) > 2 and all(re.match(rf"({row}|{row + 1})[{SEPARATORS} ]", line) for row, line in first_lines)
 
 
 def _heading_length(cells: list[str], column: str, convert: Callable[[str], object]) -> int:
@@ -170,7 +182,7 @@ def _heading_length(cells: list[str], column: str, convert: Callable[[str], obje
         named = lowered.index(column) + 1
         if not any(converts(convert, cell) for cell in cells[:named]):
             return named
-    for place, cell in enumerate(cells):
-        if converts(convert, cell) or SPOILT_VALUE.fullmatch(cell) or not re.search(r"[^\W\d]{2}|^[^\W\d]", cell):
-            return place
+    for count, cell in enumerate(cells):
+        if converts(convert, cell) or BAD_VALUE.fullmatch(cell) or not HEADING.search(cell):
+            return count
     return 0  # No value follows, so these lines are bad values themselves.

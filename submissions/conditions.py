@@ -1,4 +1,4 @@
-"""What `score --by` divides the claims by: columns of the truth, and columns of a table of participants."""
+"""The groups of `score --by`, from columns of the truth or from a table of participants."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,16 +58,23 @@ def _column(truth: Truth, name: str, participants: PathLike | None) -> Names:
 
 def _participant_column(truth: Truth, participants: ClaimTable, name: str) -> Names:
     """The value of the claimed person of each claim, or of the true person if only that one is known."""
-    person, path = truth.walker if truth.target is None else truth.target, participants.table.path
+    person = truth.true_index if truth.claimed_index is None else truth.claimed_index
+    path = participants.table.path
     if truth.ids is None or person is None:
         cause = f"names no people, so '{name}' cannot be looked up in {path}"
         raise InputError(cause, "Add a ClaimID column, or give --dataset-root", truth.table.path)
     values: dict[str, str] = {}
-    for who, cell in zip(participants.table.text(PARTICIPANT_ID), participants.column(name).tolist(), strict=True):
+    for participant, cell in zip(
+        participants.table.text(PARTICIPANT_ID), participants.column(name).tolist(), strict=True
+    ):
         value = "" if cell.casefold() in MISSING else cell
-        if who and values.setdefault(value_key(who), value) != value:
-            raise InputError(f"gives participant {who} two values of '{name}'", "Keep one row per participant", path)
-    if absent := [who for who in truth.ids[np.unique(person)].tolist() if value_key(who) not in values]:
+        if participant and values.setdefault(value_key(participant), value) != value:
+            raise InputError(
+                f"gives participant {participant} two values of '{name}'", "Keep one row per participant", path
+            )
+    if absent := [
+        participant for participant in truth.ids[np.unique(person)].tolist() if value_key(participant) not in values
+    ]:
         cause = f"has no row for {len(absent)} of the people in the claims, such as {absent[0]}"
         raise InputError(cause, f"Add a row with that {PARTICIPANT_ID}; its other cells may be empty", path)
-    return np.array([values.get(value_key(who), "") for who in truth.ids.tolist()])[person]
+    return np.array([values.get(value_key(participant), "") for participant in truth.ids.tolist()])[person]

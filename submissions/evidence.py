@@ -17,6 +17,7 @@ from submissions.truth import Truth, read_truth
 from submissions.weights import as_shares, fit_fusion, fit_separately
 
 FOLDS = 5
+# With fewer people, leaving one out would leave too few to fit on.
 FEWEST_PEOPLE_FOR_A_VERDICT = 3
 
 
@@ -37,19 +38,21 @@ def development_claims(
         )
     truth = dev_truth if isinstance(dev_truth, Truth) else read_truth(dev_truth)
     known = [ids for ids in (truth.people, truth.claimed) if ids is not None]
-    # Claims that name nobody count as one person's, which holds the fit back and gives no verdict.
+    # Claims without IDs count as one person's. The fit is then cautious, and there is no verdict.
     ids = known or [np.full(len(truth.labels), "unknown")]
     name = fingerprint(truth.labels.tolist(), truth.claims)
-    developed = [truth.match(one) for one in load_submissions(dev_scores)]
-    for found, one in zip(developed, inputs, strict=True):
-        if found.scores.min() > one.scores.max() or found.scores.max() < one.scores.min():
+    dev_inputs = [truth.match(one) for one in load_submissions(dev_scores)]
+    for dev_input, one in zip(dev_inputs, inputs, strict=True):
+        if dev_input.scores.min() > one.scores.max() or dev_input.scores.max() < one.scores.min():
             cause = f"has scores on another scale than {one.path or 'its input'}: their ranges do not overlap"
-            raise InputError(cause, "Give the development scores of each input, in the order of the inputs", found.path)
-    return [Validation(truth.labels, one.scores, ids[0], ids[-1], name) for one in developed]
+            raise InputError(
+                cause, "Give the development scores of each input, in the order of the inputs", dev_input.path
+            )
+    return [Validation(truth.labels, one.scores, ids[0], ids[-1], name) for one in dev_inputs]
 
 
 def shared_claims(validations: Sequence[Validation]) -> list[Validation]:
-    """Each input's scores on the claims that all have, in one order. The list is empty if there are none to fit on."""
+    """Keep the validation claims that every input has, in one order. The list is empty if none can be fitted on."""
     first = validations[0]
     keys = [one.keys for one in validations if one.keys is not None]
     if len(keys) == len(validations) and not all(np.array_equal(own, keys[0]) for own in keys):
@@ -84,7 +87,8 @@ def held_out_scores(columns: Floats, validation: Validation, signed: bool) -> Fl
     fused, people = np.empty(len(columns)), validation.genuine_people
     common_scale = fit_separately([(validation.labels, column) for column in columns.T])
     for others, tested in subject_folds(validation.people, min(FOLDS, people)):
-        fitted = others[~np.isin(validation.claimed[others], validation.people[tested])]
+        claims_a_tested_person = np.isin(validation.claimed[others], validation.people[tested])
+        fitted = others[~claims_a_tested_person]
         shares = as_shares(np.ones(columns.shape[1]))
         if len(fitted):  # With many strangers, all enrolled people can fall into one fold.
             shares = fit_fusion(columns[fitted], validation.labels[fitted], people, signed).shares
@@ -99,6 +103,7 @@ def against_best_input(fused: Floats, shared: Sequence[Validation], names: Seque
     best = int(np.argmin(rates))
     gaps = paired_difference(claims.labels, (fused, 0), (shared[best].scores, 0), claims.people, claims.claimed)
     gap = gaps["eer"]
+    direction = "better" if gap.value < 0 else "worse"
     return {
         "people": claims.genuine_people,
         "input_eers": rates,
@@ -106,5 +111,5 @@ def against_best_input(fused: Floats, shared: Sequence[Validation], names: Seque
         "fused_eer": eer(claims.labels, fused),
         "difference": gap.value,
         "interval": [gap.low, gap.high],
-        "verdict": "unclear" if not gap.is_clear else "better" if gap.value < 0 else "worse",
+        "verdict": direction if gap.is_clear else "unclear",
     }

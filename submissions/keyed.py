@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ ClaimKeys = Sequence[tuple[str, str]]
 
 LABEL_WORDS = {"target": True, "nontarget": False, "genuine": True, "impostor": False, "imposter": False}
 KEY_COLUMNS = (("enrol", "enroll", "enrolment", "enrollment", "modelid"), ("test", "segmentid"))
-# The first layout that fits the last line is taken. None stands for white space.
+# The first separator and layout that fit the last line are taken. None stands for white space.
 LIST_SEPARATORS = (None, ";", "|", ",")
 LAYOUTS = (
     ("score", "label"),
@@ -26,6 +27,10 @@ LAYOUTS = (
     ("enrol", "test", "score", "label"),
     ("enrol", "test", "label", "score"),
 )
+# A key is never empty or a decimal fraction. Such a cell is a score.
+NOT_A_KEY = re.compile(r"[+-]?\d*\.\d+(e[+-]?\d+)?|")
+# The last line is looked for among this many characters at the end.
+TAIL_CHARACTERS = 1000
 
 
 def parse_label(cell: str) -> bool:
@@ -49,7 +54,7 @@ def _fits(layout: Sequence[str], cells: Sequence[str]) -> bool:
     if "enrol" not in named and not named["label"][:1].isalpha():
         return False  # "0,1" or "7 1" could as well be a decimal comma, or an index and a score.
     return (
-        not any(re.fullmatch(r"[+-]?\d*\.\d+(e[+-]?\d+)?|", named.get(key, "key")) for key in ("enrol", "test"))
+        not any(NOT_A_KEY.fullmatch(named[key]) for key in ("enrol", "test") if key in named)
         and converts(parse_number, named.get("score", "0"))
         and converts(parse_label, named.get("label", "0"))
     )
@@ -59,13 +64,19 @@ def _split(line: str, separator: str | None) -> tuple[str, ...]:
     return tuple(cell.strip().strip('"') for cell in line.rstrip(separator).split(separator))
 
 
+def _find_form(text: str, column: str) -> tuple[str | None, Sequence[str]] | None:
+    """Find the separator and the layout from the last line, since the first line may be a heading."""
+    tail = text[-TAIL_CHARACTERS:].rstrip(" \t\r\n,;")
+    last_line = re.split("[\r\n]", tail)[-1]
+    for separator, layout in product(LIST_SEPARATORS, LAYOUTS):
+        if column in layout and _fits(layout, _split(last_line, separator)):
+            return separator, layout
+    return None
+
+
 def trial_list(text: str, column: str, path: PathLike) -> Table | None:
     """The text as a table, if it is a trial list that holds `column`, which is "score" or "label"."""
-    last_line = text[-1000:].rstrip(" \t\r\n,;").rpartition("\n")[2].rpartition("\r")[2]
-    forms = ((separator, layout) for separator in LIST_SEPARATORS for layout in LAYOUTS if column in layout)
-    form = next(
-        ((separator, layout) for separator, layout in forms if _fits(layout, _split(last_line, separator))), None
-    )
+    form = _find_form(text, column)
     if form is None:
         return None
     separator, layout = form
@@ -103,8 +114,8 @@ def claim_keys(table: Table) -> ClaimKeys | None:
 
 
 def rows_for(wanted: ClaimKeys, own: ClaimKeys, path: str | None, other: str) -> Indices:
-    """The row of `own` for each of the claims `wanted` by the file `other`. An InputError names a missing one."""
-    row = {key: place for place, key in enumerate(own)}
+    """Find the row of `own` for each claim that the file `other` has in `wanted`. An InputError names a missing one."""
+    row = {key: number for number, key in enumerate(own)}
     if missing := [key for key in wanted if key not in row]:
         cause = f"has no score for {len(missing):,} of the claims in {other}, the first being '{' '.join(missing[0])}'"
         raise InputError(cause, "Score every claim, and spell the keys in the same way in both files", path)

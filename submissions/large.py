@@ -1,4 +1,4 @@
-"""A quick way to read long, tidy files, through Arrow. Whatever is not tidy is left to the general reader."""
+"""Read long, regular files quickly with Arrow. For any other file these functions return None."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,10 @@ NUMBER_TYPES = {"index": "int64", "": "int64", "score": "float64"}
 
 @dataclass(frozen=True)
 class LargeTable(Table):
-    """A table held by columns. Each is an array of numbers, or its different cells and the place of each row's."""
+    """A table that is stored by columns.
+
+    A column is either an array of numbers, or a pair: its distinct cells, and the index of each row's cell among them.
+    """
 
     columns: list[NDArray[Any] | tuple[list[str], Indices]] = field(default_factory=list)
 
@@ -57,7 +60,7 @@ def large_table(text: str, header: Header, path: PathLike) -> Table | None:
     """The table under `header`, or None if it is short, or has quotes, blank rows or rows of unequal length."""
     if '"' in text or "'" in text:
         return None
-    types = {str(place): NUMBER_TYPES.get(column_key(name)) for place, name in enumerate(header.names)}
+    types = {str(index): NUMBER_TYPES.get(column_key(name)) for index, name in enumerate(header.names)}
     read = _read(text, header.separator, header.index + 1, types)
     if read is None:
         return None
@@ -84,13 +87,14 @@ def _read(text: str, separator: str, skipped_lines: int, types: Mapping[str, str
     import pyarrow
     from pyarrow import csv
 
-    data, cells = text.encode(), pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+    data = text.encode()
+    text_type = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
     try:
         table = csv.read_csv(
             pyarrow.py_buffer(data),
             csv.ReadOptions(column_names=types, skip_rows=skipped_lines, use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
-            csv.ConvertOptions(column_types={name: kind or cells for name, kind in types.items()}, null_values=[]),
+            csv.ConvertOptions(column_types={name: kind or text_type for name, kind in types.items()}, null_values=[]),
         )
     except pyarrow.ArrowInvalid:
         return None

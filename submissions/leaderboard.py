@@ -1,4 +1,4 @@
-"""Scoring submissions against the truth: the leaderboard's figures, how sure they are, and where they come from."""
+"""Score submissions against the truth: the leaderboard's metrics, their intervals, and results for each group."""
 
 import math
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ from submissions.summary import group_name
 from submissions.truth import Truth, read_truth
 
 AT_THRESHOLD = ("acc", "fmr", "fnmr", "bac", "error")
-# An AUC below this, in percent, is what scores in the wrong order give.
+# An AUC below this, in percent, is near chance. The usual cause is that the scores are in the wrong order.
 CHANCE_AUC = 55
 
 Result = dict[str, Any]
@@ -53,12 +53,13 @@ def score(
         submissions: The submissions, or their paths.
         truth: The truth, or its path. Leave it out if the first submission is a table that holds the labels too.
         threshold: Replaces the threshold of every submission.
-        by: Columns to break the figures down by. "Shoe,Speed" crosses two.
+        by: Columns to break the metrics down by. "Shoe,Speed" crosses two.
         report: An HTML page to write.
         figures: A folder for the plots, as PDF and PNG.
-        resamples: How many bootstrap resamples measure the variance.
+        resamples: How many bootstrap resamples are used to estimate the variance.
         seed: The seed of those resamples.
-        claimed: The claimed ID of each probe, for a truth that names no people. By default, those that a zip stores.
+        claimed: The claimed ID of each probe, of shape (claims,), for a truth without IDs. By default, the IDs that a
+            zip stores are used.
         participants: A table with a `ParticipantID` column, whose other columns `by` can then name.
         bands: How many bands a `by` column of numbers is put into. With 0, each value is a group.
         llr: The scores are natural-log likelihood ratios, so their Cllr is reported.
@@ -80,19 +81,19 @@ def score(
     inputs = [truth.match(one if threshold is None else replace(one, threshold=threshold)) for one in inputs]
     groups = conditions(truth, [by] if isinstance(by, str) else by, participants, bands)
 
-    systems = [(one.scores, one.threshold if one.has_threshold else math.inf) for one in inputs]
-    estimates = estimate(truth.labels, systems, truth.walker, truth.target, resamples, seed)
+    systems = [(one.scores, _threshold_or_infinity(one)) for one in inputs]
+    estimates = estimate(truth.labels, systems, truth.true_index, truth.claimed_index, resamples, seed)
     names, rates = short_names(inputs), [one.measured["eer"] for one in estimates]
     best = int(np.argmin(rates))
     results = []
-    for place, (one, estimated) in enumerate(zip(inputs, estimates, strict=True)):
+    for index, (one, estimated) in enumerate(zip(inputs, estimates, strict=True)):
         result = {
-            "name": names[place],
+            "name": names[index],
             "file": one.path,
-            "rank": 1 + sum(rate < rates[place] for rate in rates),
-            **_figures(one, estimated),
+            "rank": 1 + sum(rate < rates[index] for rate in rates),
+            **_metrics(one, estimated),
             "cllr": cllr(truth.labels, one.scores) if llr else None,
-            "against_best": None if place == best else _against(estimated, estimates[best], names[best]),
+            "against_best": None if index == best else _against_best(estimated, estimates[best], names[best]),
             "by": {name: _by_group(one, truth, columns, resamples, seed) for name, columns in groups.items()},
             "provenance": one.provenance,
         }
@@ -122,8 +123,9 @@ def _with_people(truth: Truth, inputs: Sequence[Submission], claimed: ArrayLike 
             raise InputError(cause, "Give the data set that this truth belongs to", truth.table.path)
     elif not truth.keys:
         claimed = next((one.claimed for one in inputs if one.claimed is not None), None)
-    fits = claimed is not None and np.shape(claimed) == truth.labels.shape
-    return truth.with_claimed(claimed) if claimed is not None and fits and truth.ids is None else truth
+    if truth.ids is not None or claimed is None or np.shape(claimed) != truth.labels.shape:
+        return truth
+    return truth.with_claimed(claimed)
 
 
 def _own_truth(submission: Submission) -> Truth:
@@ -133,48 +135,60 @@ def _own_truth(submission: Submission) -> Truth:
     return read_truth(submission.path)
 
 
-def _known(submission: Submission, figures: dict[str, Any]) -> dict[str, Any]:
-    """Without a threshold, the figures that need one are None."""
-    return figures if submission.has_threshold else figures | dict.fromkeys(AT_THRESHOLD)
+def _blank_without_threshold(submission: Submission, metrics: dict[str, Any]) -> dict[str, Any]:
+    """Set the metrics that need a threshold to None, if the submission has none."""
+    return metrics if submission.has_threshold else metrics | dict.fromkeys(AT_THRESHOLD)
 
 
-def _figures(submission: Submission, estimated: Estimate) -> Result:
-    curve, decides = estimated.curve, submission.has_threshold
-    hindsight = best_threshold_of(curve)
-    best_bac = float(curve_metrics(curve, hindsight)["bac"])
+def _threshold_or_infinity(submission: Submission) -> float:
+    """Any number will do in place of a missing threshold, since the metrics at it are left out."""
+    return submission.threshold if submission.has_threshold else math.inf
+
+
+def _metrics(submission: Submission, estimated: Estimate) -> Result:
+    curve, has_threshold = estimated.curve, submission.has_threshold
+    best_threshold = best_threshold_of(curve)
+    best_bac = float(curve_metrics(curve, best_threshold)["bac"])
     return {
-        **_known(submission, estimated.measured),
-        "threshold": submission.threshold if decides else None,
-        "best_threshold": hindsight,
+        **_blank_without_threshold(submission, estimated.measured),
+        "threshold": submission.threshold if has_threshold else None,
+        "best_threshold": best_threshold,
         "best_bac": best_bac,
-        "threshold_cost": max(best_bac - estimated.measured["bac"], 0.0) if decides else None,
+        "threshold_cost": max(best_bac - estimated.measured["bac"], 0.0) if has_threshold else None,
         "auc": auc_of(curve),
         "min_dcf": min_dcf_of(curve),
         "min_cllr": min_cllr_of(curve),
         "genuine": len(curve.genuine),
         "impostor": len(curve.impostor),
-        "intervals": _known(submission, {key: list(ends) for key, ends in estimated.intervals().items()}),
+        "intervals": _blank_without_threshold(
+            submission, {key: list(ends) for key, ends in estimated.intervals().items()}
+        ),
         "resampled": estimated.drawn.unit,
     }
 
 
 def _by_group(submission: Submission, truth: Truth, columns: Names, resamples: int, seed: int) -> Result:
-    threshold = submission.threshold if submission.has_threshold else math.inf
-    found = breakdown(truth.labels, submission.scores, threshold, columns, truth.walker, truth.target, resamples, seed)
-    return {
-        group_name(values): _known(submission, row) | {"intervals": _known(submission, row["intervals"])}
-        for values, row in found.items()
-    }
+    threshold, ids = _threshold_or_infinity(submission), (truth.true_index, truth.claimed_index)
+    groups = {}
+    for values, metrics in breakdown(
+        truth.labels, submission.scores, threshold, columns, *ids, resamples, seed
+    ).items():
+        intervals = _blank_without_threshold(submission, metrics["intervals"])
+        groups[group_name(values)] = _blank_without_threshold(submission, metrics) | {"intervals": intervals}
+    return groups
 
 
-def _against(estimated: Estimate, best: Estimate, name: str) -> Result:
-    """Between claims of unknown people, equal systems often differ by more than the interval. They get no verdict."""
-    gap, is_known = estimated.minus(best, "eer"), estimated.drawn.unit == "people"
+def _against_best(estimated: Estimate, best: Estimate, name: str) -> Result:
+    """Compare the EER with that of the best submission.
+
+    There is no verdict if people are unknown, because equal systems often differ by more than an interval over claims.
+    """
+    gap, knows_people = estimated.minus(best, "eer"), estimated.drawn.unit == "people"
     return {
         "best": name,
         "eer": gap.value,
-        "interval": [gap.low, gap.high] if is_known else None,
-        "clear": gap.is_clear if is_known else None,
+        "interval": [gap.low, gap.high] if knows_people else None,
+        "clear": gap.is_clear if knows_people else None,
     }
 
 
@@ -188,8 +202,8 @@ def _warnings(submission: Submission, truth: Truth, estimated: Estimate, auc: fl
         warnings.append("it has no threshold, so accuracy, FMR and FNMR are left out; give one with --threshold")
     if scorer_raises(estimated.curve):
         warnings.append(
-            "the upload would fail: the leaderboard's scorer raises when over 1% of impostors beat the best genuine "
-            "score; FNMR at 1% FMR is truly 100"
+            "the upload would fail: the organisers' published metric code stops with an error when over 1% of impostor "
+            "claims score higher than every genuine claim; the FNMR at 1% FMR is then 100%"
         )
     if looks_reversed(truth.labels, auc):
         warnings.append(

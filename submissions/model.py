@@ -1,4 +1,4 @@
-"""What a submission is, apart from how it is stored."""
+"""The contents of a submission, whatever file it is stored in."""
 
 import json
 import math
@@ -23,7 +23,7 @@ class Validation:
         labels: True for a genuine claim, of shape (claims,). Every other array has that shape too.
         scores: The score of each claim.
         people: The ID of the person who made each claim.
-        claimed: The ID that they claimed.
+        claimed: The ID that each claim names.
         fingerprint: Any text that names the whole list of claims.
         keys: One 64-bit integer per claim, which is the same wherever that claim is scored. With keys, `fuse` can
             fit its weights on the claims that two different lists share.
@@ -100,6 +100,7 @@ class Submission:
 
     @property
     def has_threshold(self) -> bool:
+        """Whether the submission has a threshold. A plain file of scores has none."""
         return not math.isnan(self.threshold)
 
     @property
@@ -109,10 +110,17 @@ class Submission:
 
 
 def claims_fingerprint(claim_ids: Iterable[object]) -> str:
-    """Name a claim list by its claimed IDs in probe order. `7`, `"007"` and `"7.0"` are the same ID."""
-    places: dict[object, int] = {}
-    rows = [places.setdefault(claim_id, len(places)) for claim_id in claim_ids]
-    return numbered_claims_fingerprint(list(places), np.array(rows, np.intp))
+    """Compute a short name for a list of claims, to check that two files are for the same claims.
+
+    Args:
+        claim_ids: The claimed ID of each probe, in probe order. `7`, `"007"` and `"7.0"` are the same ID.
+
+    Returns:
+        24 hexadecimal digits.
+    """
+    numbers: dict[object, int] = {}
+    rows = [numbers.setdefault(claim_id, len(numbers)) for claim_id in claim_ids]
+    return numbered_claims_fingerprint(list(numbers), np.array(rows, np.intp))
 
 
 def numbered_claims_fingerprint(ids: Iterable[object], id_numbers: Indices) -> str:
@@ -136,6 +144,7 @@ def claim_faults(submission: Submission, count: int | None, claims: str | None, 
 
 
 def range_faults(scores: Floats | None, threshold: float, path: str | None) -> list[InputError]:
+    """List a fault for scores outside [0, 1], and one for a threshold outside it."""
     faults = []
     if scores is not None and not 0 <= scores.min() <= scores.max() <= 1:
         cause = f"has scores from {scores.min():.9g} to {scores.max():.9g}, outside [0, 1]"

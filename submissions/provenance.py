@@ -1,8 +1,8 @@
-"""What our zips carry besides their two members.
+"""What our zips record besides the scores and the threshold.
 
-The comment of the zip holds the provenance, the claimed IDs with their fingerprint, and a digest of the scores. What is
-too long for a comment, such as validation scores, goes into an attachment: a file beside the zip, which is named after
-its own digest. The comment records that digest.
+The comment of the zip holds the provenance, the claimed IDs with their fingerprint, and a digest of the scores. Data
+that is too long for a comment, such as validation scores, goes into an attachment. That is a file in a folder beside
+the zip, named after its own digest. The comment records that digest.
 """
 
 import base64
@@ -27,7 +27,7 @@ from submissions.model import Submission, Validation
 FORMAT = "stepup-gait submission"
 VERSION = 2
 READABLE_VERSIONS = (1, 2)  # Version 2 added the claimed IDs and the keys of validation claims.
-MAX_COMMENT_BYTES = 2**16 - 1
+MAX_COMMENT_BYTES = 2**16 - 1  # The zip format allows no more.
 VALIDATION_FOLDER = "validation"
 # The file is named after its digest, so whatever has that name is the same content, or a damaged copy of it.
 ATTACHMENT = Kind("file of validation scores", (".json",), lambda path: True)
@@ -49,7 +49,9 @@ def made_by(provenance: dict[str, Any]) -> str | None:
     """The command that wrote a zip, or None for a user's own program. Release 0.1 recorded it only for `run`."""
     if "command" in provenance:
         return str(provenance["command"])
-    return "fuse" if "weights_from" in provenance else "make-submissions" if "cohort" in provenance else None
+    if "weights_from" in provenance:
+        return "fuse"
+    return "make-submissions" if "cohort" in provenance else None
 
 
 def uses_other_probes(provenance: dict[str, Any]) -> bool:
@@ -76,16 +78,16 @@ def _attachment_path(archive: Path, digest: str) -> Path:
 
 
 def _pack_ids(ids: NDArray[Any]) -> dict[str, Any]:
-    names, places = number_values(ids)
+    names, indices = number_values(ids)
     # Grouping the bytes by significance leaves long runs of zeros, which compress well.
-    planes = places.astype("<u4").view(np.uint8).reshape(-1, 4).T
-    return {"names": names, "places": base64.b64encode(zlib.compress(planes.tobytes())).decode()}
+    byte_planes = indices.astype("<u4").view(np.uint8).reshape(-1, 4).T
+    return {"names": names, "places": base64.b64encode(zlib.compress(byte_planes.tobytes())).decode()}
 
 
 def _unpack_ids(packed: dict[str, Any], count: int) -> NDArray[Any]:
-    planes = zlib.decompressobj().decompress(base64.b64decode(packed["places"]), 4 * count)
-    places = np.frombuffer(planes, np.uint8).reshape(4, count).T.copy().view("<u4")
-    return np.array(packed["names"])[places.ravel()]
+    byte_planes = zlib.decompressobj().decompress(base64.b64decode(packed["places"]), 4 * count)
+    indices = np.frombuffer(byte_planes, np.uint8).reshape(4, count).T.copy().view("<u4")
+    return np.array(packed["names"])[indices.ravel()]
 
 
 def save_provenance(archive: Path, submission: Submission) -> bytes:
@@ -94,7 +96,8 @@ def save_provenance(archive: Path, submission: Submission) -> bytes:
 
     def attach(content: dict[str, Any]) -> str:
         text = _to_json(content)
-        attachments[digest := short_digest(text.encode())] = text
+        digest = short_digest(text.encode())
+        attachments[digest] = text
         return digest
 
     record: dict[str, Any] = {

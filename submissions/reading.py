@@ -1,4 +1,4 @@
-"""Reading and checking a submission. Whatever is unambiguous is read; whatever the leaderboard refuses is listed."""
+"""Read and check a submission. Any file with a clear meaning is read, and what the leaderboard refuses is listed."""
 
 import codecs
 import math
@@ -9,7 +9,7 @@ from pathlib import Path
 from eval.arrays import Floats, as_numbers
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from eval.support.tables import Table, decode, parse_number
+from eval.support.tables import HEADER_SEARCH_CHARACTERS, Table, decode, parse_number
 from submissions.archive import SCORES, THRESHOLD, unpack
 from submissions.columns import ClaimTable, claim_table, plain_numbers
 from submissions.keyed import ClaimKeys, rows_for
@@ -23,6 +23,9 @@ def read_submission(path: PathLike) -> Submission:
     Args:
         path: A zip, a folder with the two files, a list of scores, a list of `enrol test score`, or a table with a
             `score` column.
+
+    Returns:
+        The submission. Its threshold is NaN if the file has none.
 
     Raises:
         InputError: The scores or the threshold cannot be read without guessing.
@@ -39,8 +42,11 @@ def check_submission(path: PathLike, expected_count: int | None = None, claims: 
 
     Args:
         path: The zip.
-        expected_count: How many probes there are.
-        claims: The `claims_fingerprint` of the probe set.
+        expected_count: How many probes there are. Without it, the count is not checked.
+        claims: The `claims_fingerprint` of the probe set. It is compared with the one that the zip records, if any.
+
+    Returns:
+        One error per fault, with its cause and remedy. The list is empty if the leaderboard would accept the zip.
     """
     return inspect_submission(path, expected_count, claims)[1]
 
@@ -55,7 +61,7 @@ def inspect_submission(
 
 
 def _inspect(path: Path) -> tuple[Submission | None, list[InputError], list[InputError]]:
-    """The submission if its scores can be read, the faults that we read past, and those that we cannot."""
+    """Return the submission if its scores can be read, the faults that allow reading, and those that prevent it."""
     try:
         contents = unpack(path)
     except InputError as error:
@@ -64,12 +70,12 @@ def _inspect(path: Path) -> tuple[Submission | None, list[InputError], list[Inpu
     unreadable = [] if SCORES in contents.files else [fault for fault in faults if SCORES in fault.cause]
     submission, threshold = None, math.nan
     for name, data in contents.files.items():
-        place = f"{path} ({name})" if contents.is_zip or name == THRESHOLD else str(path)
+        file_name = f"{path} ({name})" if contents.is_zip or name == THRESHOLD else str(path)
         try:
             if name == SCORES:
-                submission = _scores(data, place, faults)
+                submission = _scores(data, file_name, faults)
             else:
-                threshold = _threshold(data, place, faults)
+                threshold = _threshold(data, file_name, faults)
         except InputError as error:
             unreadable.append(error)
     faults += range_faults(submission.scores if submission else None, threshold, str(path))
@@ -78,9 +84,9 @@ def _inspect(path: Path) -> tuple[Submission | None, list[InputError], list[Inpu
     return submission, faults, unreadable
 
 
-def _scores(data: bytes, place: str, faults: list[InputError]) -> Submission:
+def _scores(data: bytes, file_name: str, faults: list[InputError]) -> Submission:
     """The scores, with the keys or the claimed IDs that a table gives them."""
-    scores, source = _numbers(data, "score", place, faults)
+    scores, source = _numbers(data, "score", file_name, faults)
     if source is None:
         return Submission(scores, math.nan)
     has_labels = source.table.has("label")
@@ -89,49 +95,49 @@ def _scores(data: bytes, place: str, faults: list[InputError]) -> Submission:
     return Submission(scores, math.nan, claimed=claimed, keys=source.keys(), has_labels=has_labels)
 
 
-def _numbers(data: bytes, column: str, place: str, faults: list[InputError]) -> tuple[Floats, ClaimTable | None]:
+def _numbers(data: bytes, column: str, file_name: str, faults: list[InputError]) -> tuple[Floats, ClaimTable | None]:
     """The numbers, and the table that held them if they were not a plain list."""
     if data.startswith(codecs.BOM_UTF8):
-        faults.append(InputError("starts with a byte-order mark (BOM)", "Save it as UTF-8 without one", place))
+        faults.append(InputError("starts with a byte-order mark (BOM)", "Save it as UTF-8 without one", file_name))
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        faults.append(InputError("is UTF-16 text", "Save it as UTF-8 without a byte-order mark", place))
-    text = decode(data, place)
+        faults.append(InputError("is UTF-16 text", "Save it as UTF-8 without a byte-order mark", file_name))
+    text = decode(data, file_name)
     if (values := plain_numbers(text)) is not None:
         return values, None
-    source = claim_table(text, column, parse_number, place)
-    faults += _layout_faults(text, source.table, column, place)
+    source = claim_table(text, column, parse_number, file_name)
+    faults += _layout_faults(text, source.table, column, file_name)
     return as_numbers(source.array(column, parse_number, "a finite number"), "scores"), source
 
 
-def _layout_faults(text: str, table: Table, column: str, place: str) -> list[InputError]:
+def _layout_faults(text: str, table: Table, column: str, file_name: str) -> list[InputError]:
     """How the text differs from one bare number per line."""
-    has_heading = any(line.strip() for line in text[: 2**16].splitlines()[: table.lines[0] - 1])
+    has_heading = any(line.strip() for line in text[:HEADER_SEARCH_CHARACTERS].splitlines()[: table.lines[0] - 1])
     if len(table.names) > 1:
-        has_commas, has_more = False, True
+        has_commas, has_extra_text = False, True
     else:
         lines, cells = text.splitlines(), table.text(column)
         has_commas = any("," in cell for cell in cells)
-        has_more = any(lines[line - 1].strip() != cell for line, cell in zip(table.lines, cells, strict=True))
+        has_extra_text = any(lines[line - 1].strip() != cell for line, cell in zip(table.lines, cells, strict=True))
     found = (
         (has_heading, "starts with a header", "Remove it, leaving one number per line"),
         (has_commas, "has decimal commas", "Write decimal points"),
-        (has_more, "has quotes, separators or other columns", "Write one bare number per line"),
+        (has_extra_text, "has quotes, separators or other columns", "Write one bare number per line"),
         (not (has_heading or text.isascii()), "has typographic minus signs, digits or spaces", "Write ASCII numbers"),
     )
-    return [InputError(cause, remedy, place) for applies, cause, remedy in found if applies]
+    return [InputError(cause, remedy, file_name) for applies, cause, remedy in found if applies]
 
 
-def _threshold(data: bytes, place: str, faults: list[InputError]) -> float:
-    values, _ = _numbers(data, "threshold", place, faults)
+def _threshold(data: bytes, file_name: str, faults: list[InputError]) -> float:
+    values, _ = _numbers(data, "threshold", file_name, faults)
     if len(values) > 1:
-        raise InputError(f"holds {len(values):,} numbers", "Write one threshold", place)
-    if not all(line.strip() for line in decode(data, place).splitlines()):
-        faults.append(InputError("has a blank line", "Write one number on one line", place))
+        raise InputError(f"holds {len(values):,} numbers", "Write one threshold", file_name)
+    if not all(line.strip() for line in decode(data, file_name).splitlines()):
+        faults.append(InputError("has a blank line", "Write one number on one line", file_name))
     return float(values[0])
 
 
 def upload_warnings(submission: Submission) -> list[str]:
-    """What we read past, in a sentence, or nothing if the leaderboard would take the file."""
+    """Say in one sentence why the leaderboard would refuse the file. The list is empty if it would not."""
     if submission.keys or submission.has_labels:  # Such files were never meant for the leaderboard.
         return []
     causes = [
@@ -163,10 +169,10 @@ def load_submissions(given: Sequence[Submission | PathLike]) -> list[Submission]
 
 
 def short_names(submissions: Sequence[Submission]) -> list[str]:
-    """A different name for each: its file's, with as many of its folders as it takes."""
-    paths = [Path(one.path or f"submission {place}").absolute() for place, one in enumerate(submissions, 1)]
+    """Give each submission a distinct name: its file name, with as many of its folders as are needed."""
+    paths = [Path(one.path or f"submission {number}").absolute() for number, one in enumerate(submissions, 1)]
     depth = 1
     while len({path.parts[-depth:] for path in paths}) < len(set(paths)):
         depth += 1
     names = [Path(*path.parts[-depth:]).as_posix() for path in paths]
-    return [f"{name} ({place + 1})" if name in names[:place] else name for place, name in enumerate(names)]
+    return [f"{name} ({index + 1})" if name in names[:index] else name for index, name in enumerate(names)]

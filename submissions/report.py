@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from eval import InputError, breakdown, format_interval, plots
-from eval.arrays import number_values
+from eval.arrays import Flags, Floats, number_values
 from eval.groups import group_rows
 from eval.report import Page, page_kind
 from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable
@@ -36,8 +36,9 @@ def require_outputs(
         return
     if Path(folder).exists() and not Path(folder).is_dir():
         raise InputError("is a file, not a folder for the figures", "Choose another output path", folder)
-    histograms = [f"scores_{place + 1}" for place in range(min(submissions, MAX_HISTOGRAMS))]
-    for stem in ("det", "roc", *histograms, *(f"det_by_{place + 1}" for place in range(breakdowns))):
+    histograms = [f"scores_{index + 1}" for index in range(min(submissions, MAX_HISTOGRAMS))]
+    group_curves = [f"det_by_{index + 1}" for index in range(breakdowns)]
+    for stem in ("det", "roc", *histograms, *group_curves):
         for suffix in FIGURE_SUFFIXES:
             require_writable(Path(folder, stem + suffix), plots.FIGURE)
 
@@ -57,19 +58,19 @@ def write_report(
     overall = _figures(ranked, truth)
     by_group = {column: _group_figure(best_name, best, truth, column, values) for column, values in groups.items()}
     if folder is not None:
-        extra = {f"det_by_{place}": one for place, one in enumerate(by_group.values(), 1) if one}
+        extra = {f"det_by_{number}": one for number, one in enumerate(by_group.values(), 1) if one}
         _save_figures({stem: figure for stem, (figure, _) in (overall | extra).items()}, Path(folder))
     if report is not None:
         page = Page("Verification report", PAGE_KIND)
         _add_leaderboard(page, results, truth)
         _add_figures(page, results, list(overall.values()))
-        for column, drawn in by_group.items():
+        for column, captioned in by_group.items():
             page.heading(f"By {column}")
             page.table(*summary.breakdown_table(results, column))
             for note in summary.breakdown_notes(results, column):
                 page.paragraph(note)
-            if drawn:
-                page.figure(*drawn)
+            if captioned:
+                page.figure(*captioned)
         _add_hardest_people(page, best_name, best, truth)
         page.save(report)
 
@@ -84,15 +85,15 @@ def _save_figures(figures: Mapping[str, Figure], folder: Path) -> None:
 
 
 def _figures(ranked: dict[str, Submission], truth: Truth) -> dict[str, tuple[Figure, str]]:
-    """By file stem, each with its caption."""
+    """Draw the figures of all claims. Return each with its caption, under its file name without a suffix."""
     systems = {name: (truth.labels, one.scores) for name, one in ranked.items()}
     figures = {
         "det": (plots.det(systems), "DET curve: lower left is better. A dot marks the EER."),
         "roc": (plots.roc(systems), "ROC curve: upper left is better."),
     }
-    for place, (name, one) in enumerate(list(ranked.items())[:MAX_HISTOGRAMS], 1):
+    for number, (name, one) in enumerate(list(ranked.items())[:MAX_HISTOGRAMS], 1):
         figure = plots.histograms(truth.labels, one.scores, one.threshold if one.has_threshold else None)
-        figures[f"scores_{place}"] = figure, f"Scores of {name}."
+        figures[f"scores_{number}"] = figure, f"Scores of {name}."
     return figures
 
 
@@ -111,11 +112,12 @@ def _group_figure(
 
 def _add_leaderboard(page: Page, results: Results, truth: Truth) -> None:
     best = summary.ranked(results)[0]
-    walkers = "" if truth.people is None else f", by {len(set(truth.people.tolist())):,} people"
+    by_people = "" if truth.people is None else f", by {len(set(truth.people.tolist())):,} people"
+    has_eer = "has the lowest equal error rate," if len(results) > 1 else "has an equal error rate of"
     page.paragraph(
-        f"{len(truth.labels):,} claims in {truth.table.path.name}{walkers}: {best['genuine']:,} genuine and "
-        f"{best['impostor']:,} impostor. {best['name']} has {'the lowest' if len(results) > 1 else 'an'} equal error "
-        f"rate{',' if len(results) > 1 else ' of'} {best['eer']:.2f}% ({format_interval(best['intervals']['eer'])})."
+        f"{len(truth.labels):,} claims in {truth.table.path.name}{by_people}: {best['genuine']:,} genuine and "
+        f"{best['impostor']:,} impostor. {best['name']} {has_eer} "
+        f"{best['eer']:.2f}% ({format_interval(best['intervals']['eer'])})."
     )
     for result in results:
         for warning in result["warnings"]:
@@ -135,7 +137,7 @@ def _add_figures(page: Page, results: Results, figures: Sequence[tuple[Figure, s
         page.figure(figure, caption)
     page.heading("Scores and thresholds")
     page.paragraph(
-        "Points lost is the balanced accuracy given up against the best threshold in hindsight. "
+        "'Points lost' is how much higher the balanced accuracy would be at the best threshold for these claims. "
         "For minDCF (1% genuine, equal costs) and the Cllr figures, 0 is perfect, "
         "and 1 is no better than ignoring the scores."
     )
@@ -150,10 +152,11 @@ def _add_hardest_people(page: Page, name: str, submission: Submission, truth: Tr
         return
     names, person = number_values(ids)
     errors = (submission.scores >= submission.threshold) != truth.labels
-    fnmr, fmr = (
-        np.bincount(person, errors & rows) / np.maximum(np.bincount(person, rows), 1)
-        for rows in (truth.labels, ~truth.labels)
-    )
+
+    def rate_per_person(counted: Flags) -> Floats:
+        return np.bincount(person, errors & counted) / np.maximum(np.bincount(person, counted), 1)
+
+    fnmr, fmr = rate_per_person(truth.labels), rate_per_person(~truth.labels)
     enrolled = np.unique(person[truth.labels])
     hardest = enrolled[np.argsort(-(fnmr + fmr)[enrolled], kind="stable")[:HARDEST_PEOPLE]]
     rows = np.isin(person, hardest)
@@ -164,4 +167,4 @@ def _add_hardest_people(page: Page, name: str, submission: Submission, truth: Tr
         f"Claims {role} each person, as scored by {name}, with the highest FMR plus FNMR first. "
         "The intervals are over that person's claims."
     )
-    page.table(*summary.group_table("Person", {who: people[who] for who in names[hardest].tolist()}))
+    page.table(*summary.group_table("Person", {person_id: people[person_id] for person_id in names[hardest].tolist()}))

@@ -10,9 +10,9 @@ from submissions.model import Submission, claims_fingerprint
 from submissions.provenance import made_by, uses_other_probes
 from submissions.reading import inspect_submission
 
-# A threshold that accepts, or rejects, fewer claims than this is on another scale than the scores.
+# A threshold that accepts, or rejects, a smaller percentage of claims is probably on another scale than the scores.
 RAREST_DECISION_PERCENT = 2
-# On fewer claims, one decision for all of them can be right.
+# With fewer claims than this, it may be correct to accept or reject them all.
 FEWEST_CLAIMS_TO_JUDGE = 50
 
 
@@ -41,6 +41,9 @@ def review_submission(path: PathLike, claimed: Sequence[object] | None = None) -
     Args:
         path: The zip.
         claimed: The claimed ID of each probe, to check that the zip is for this probe set.
+
+    Returns:
+        What was found. Faults, including a file that cannot be read, are listed in it and not raised.
     """
     expected = () if claimed is None else (len(claimed), claims_fingerprint(claimed))
     submission, faults = inspect_submission(path, *expected)

@@ -23,11 +23,11 @@ class RankScale:
         self._ordered = np.sort(scores)
         self.ranks: Floats = rankdata(scores, "ordinal" if ordinal else "average") / len(scores)
 
-    def place(self, others: Floats) -> Floats:
+    def ranks_of(self, others: Floats) -> Floats:
         """The ranks that other scores, such as validation scores, would have among these."""
         below, up_to = self._ordered.searchsorted(others), self._ordered.searchsorted(others, "right")
         return (below + up_to + 1) / 2 / len(self._ordered)
 
-    def carry(self, threshold: float) -> float:
-        """Halfway between the ranks of the last claim rejected and the first accepted."""
+    def threshold_rank(self, threshold: float) -> float:
+        """Convert a threshold: it goes halfway between the ranks of the last claim rejected and the first accepted."""
         return float((self._ordered.searchsorted(threshold) + 0.5) / len(self._ordered))

@@ -39,12 +39,12 @@ def group_name(values: Sequence[str]) -> str:
     return values[0] if len(values) == 1 else " / ".join(value or BLANK for value in values)
 
 
-def _with_intervals(figures: Mapping[str, Any], keys: Sequence[str]) -> list[tuple[float | None, str]]:
-    return [(figures[key], format_interval(figures["intervals"][key])) for key in keys]
+def _with_intervals(metrics: Mapping[str, Any], keys: Sequence[str]) -> list[tuple[float | None, str]]:
+    return [(metrics[key], format_interval(metrics["intervals"][key])) for key in keys]
 
 
 def leaderboard_table(results: Results) -> Rows:
-    """Each figure is a (value, interval) pair."""
+    """Each cell after the name is a (value, interval) pair."""
     rows = [[result["name"], *_with_intervals(result, SHOWN)] for result in ranked(results)]
     return ["Submission", *(METRIC_NAMES[key] for key in SHOWN)], rows
 
@@ -87,26 +87,25 @@ def threshold_table(results: Results) -> Rows:
 def group_table(title: str, groups: Mapping[str, Mapping[str, Any]], mark_claims: bool = False) -> Rows:
     """With `mark_claims`, the groups whose intervals are over claims get a mark."""
     rows = []
-    for name, figures in groups.items():
-        mark = f" {OVER_CLAIMS}" if mark_claims and figures["resampled"] == "claims" else ""
-        counts = figures["genuine"], figures["impostor"]
-        rows.append([f"{name or BLANK}{mark}", *counts, *_with_intervals(figures, SHOWN_BY_GROUP)])
+    for name, metrics in groups.items():
+        mark = f" {OVER_CLAIMS}" if mark_claims and metrics["resampled"] == "claims" else ""
+        counts = metrics["genuine"], metrics["impostor"]
+        rows.append([f"{name or BLANK}{mark}", *counts, *_with_intervals(metrics, SHOWN_BY_GROUP)])
     return [title, "Genuine", "Impostor", *(METRIC_NAMES[key] for key in SHOWN_BY_GROUP)], rows
 
 
 def breakdown_table(results: Results, column: str) -> Rows:
-    tables = [
-        (result["name"], group_table(column, result["by"][column], result["resampled"] == "people"))
-        for result in ranked(results)
-    ]
-    header, rows = tables[0][1]
-    if len(tables) == 1:
+    """One row per group, or with several submissions one row per group and submission."""
+    rows_by_submission = {}
+    for result in ranked(results):
+        header, rows = group_table(column, result["by"][column], mark_claims=result["resampled"] == "people")
+        rows_by_submission[result["name"]] = rows
+    if len(results) == 1:
         return header, rows
-    merged = [
-        ["" if name != tables[0][0] else own[row][0], name, *own[row][1:]]
-        for row in range(len(rows))
-        for name, (_, own) in tables
-    ]
+    merged = []
+    for same_group in zip(*rows_by_submission.values(), strict=True):
+        for index, (name, (group, *cells)) in enumerate(zip(rows_by_submission, same_group, strict=True)):
+            merged.append([group if index == 0 else "", name, *cells])
     return [column, "Submission", *header[1:]], merged
 
 

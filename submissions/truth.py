@@ -1,4 +1,4 @@
-"""The truth about each claim: the leaderboard's list of ones and zeros, a trial list, or a table that says more."""
+"""Read the truth about each claim: a list of ones and zeros, a trial list, or a table with further columns."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,16 +27,16 @@ class Truth:
         labels: True for a genuine claim.
         source: The table that it was read from.
         ids: The IDs of all people, as text.
-        walker: The place in `ids` of the person who made each claim, if that is known.
-        target: The place in `ids` of the person whom they claimed to be, if that is known.
+        true_index: The index in `ids` of the person who made each claim, if that is known.
+        claimed_index: The index in `ids` of the person whom they claimed to be, if that is known.
         keys: The (enrol, test) keys of a trial list.
     """
 
     labels: Flags
     source: ClaimTable
     ids: Names | None = None
-    walker: Indices | None = None
-    target: Indices | None = None
+    true_index: Indices | None = None
+    claimed_index: Indices | None = None
     keys: ClaimKeys | None = None
 
     @property
@@ -46,27 +46,47 @@ class Truth:
 
     @property
     def people(self) -> Names | None:
-        """The `TrueID` of each claim."""
-        return None if self.ids is None or self.walker is None else self.ids[self.walker]
+        """The `TrueID` of each claim as text, or None if it is not known."""
+        return None if self.ids is None or self.true_index is None else self.ids[self.true_index]
 
     @property
     def claimed(self) -> Names | None:
-        """The `ClaimID` of each claim."""
-        return None if self.ids is None or self.target is None else self.ids[self.target]
+        """The `ClaimID` of each claim as text, or None if it is not known."""
+        return None if self.ids is None or self.claimed_index is None else self.ids[self.claimed_index]
 
     @cached_property
     def claims(self) -> str | None:
-        """The `claims_fingerprint` of the claimed IDs."""
-        if self.ids is None or self.target is None:
+        """The `claims_fingerprint` of the claimed IDs, or None if they are not known."""
+        if self.ids is None or self.claimed_index is None:
             return None
-        return numbered_claims_fingerprint(self.ids, self.target)
+        return numbered_claims_fingerprint(self.ids, self.claimed_index)
 
     def column(self, name: str) -> Names:
-        """A column as text. An InputError lists the columns if none has this name."""
+        """Read a column of the table as text.
+
+        Args:
+            name: The name of the column. Case, spaces and underscores are ignored.
+
+        Returns:
+            The value of each claim, of shape (claims,).
+
+        Raises:
+            InputError: The table has no such column, or more than one.
+        """
         return self.source.column(name)
 
     def match(self, submission: Submission) -> Submission:
-        """The submission with its scores in the order of these claims, or an InputError if it is for other claims."""
+        """Check that a submission is for these claims, and put its scores in their order.
+
+        Args:
+            submission: The submission. Only the scores of a trial list can be reordered.
+
+        Returns:
+            The submission, with one score per claim of this truth.
+
+        Raises:
+            InputError: The submission has another number of scores, or was made for other claims.
+        """
         submission = in_order_of(submission, self.keys, str(self.table.path))
         # The enrol keys of a trial list need not be the IDs that a zip knows.
         claims = self.claims if submission.claims and not self.keys else None
@@ -75,9 +95,16 @@ class Truth:
         return submission
 
     def with_claimed(self, claimed: ArrayLike) -> "Truth":
-        """Add claimed IDs that are known from elsewhere, to a truth that names nobody."""
-        ids, target = number_values(np.asarray(claimed))
-        return replace(self, ids=ids.astype(str), target=target)
+        """Add claimed IDs to a truth that has no IDs of its own.
+
+        Args:
+            claimed: The claimed ID of each claim, of shape (claims,).
+
+        Returns:
+            A copy of the truth with those IDs.
+        """
+        ids, claimed_index = number_values(np.asarray(claimed))
+        return replace(self, ids=ids.astype(str), claimed_index=claimed_index)
 
 
 def read_truth(path: PathLike) -> Truth:
@@ -87,8 +114,12 @@ def read_truth(path: PathLike) -> Truth:
         path: A file with 1 or 0 per line, a list of `enrol test target|nontarget`, or a table with a `label` column.
             A table is put in the order of its `Index`, if it has one.
 
+    Returns:
+        The truth, in claim order.
+
     Raises:
-        InputError: A label is unclear, only one class occurs, or the labels contradict `TrueID` and `ClaimID`.
+        InputError: The file cannot be read, a label is unclear, only one class occurs, or the labels contradict
+            `TrueID` and `ClaimID`.
     """
     text = read_text(path)
     if (numbers := plain_numbers(text)) is not None and np.isin(numbers, (0, 1)).all():
@@ -102,20 +133,21 @@ def read_truth(path: PathLike) -> Truth:
     columns = {role: name for role, name in _id_columns(truth).items() if _is_filled(source, name)}
     if not columns:
         return truth
-    ids, places = source.coded(*columns.values())
-    found = dict(zip(columns, places, strict=True))
-    truth = replace(truth, ids=ids, walker=found.get("walker"), target=found.get("target"))
+    ids, indices = source.numbered(*columns.values())
+    found = dict(zip(columns, indices, strict=True))
+    truth = replace(truth, ids=ids, true_index=found.get("true"), claimed_index=found.get("claimed"))
     _refuse_contradictions(truth)
     return truth
 
 
 def _id_columns(truth: Truth) -> dict[str, str]:
-    columns = {"walker": "TrueID", "target": "ClaimID"}
+    """Name the columns that would hold the true and the claimed person."""
+    columns = {"true": "TrueID", "claimed": "ClaimID"}
     if truth.keys and not truth.table.has("ClaimID"):
         enrolled, tested = zip(*truth.keys, strict=True)
         # A key on both sides names a recording. Otherwise the enrol key names the person who is claimed.
         if set(enrolled).isdisjoint(tested):
-            return {"target": key_columns(truth.table)[0]}
+            return {"claimed": key_columns(truth.table)[0]}
     return columns
 
 
@@ -131,9 +163,9 @@ def _is_filled(source: ClaimTable, name: str) -> bool:
 
 
 def _refuse_contradictions(truth: Truth) -> None:
-    if truth.walker is None or truth.target is None:
+    if truth.true_index is None or truth.claimed_index is None:
         return
-    if len(wrong := np.flatnonzero((truth.walker == truth.target) != truth.labels)):
+    if len(wrong := np.flatnonzero((truth.true_index == truth.claimed_index) != truth.labels)):
         lines = ", ".join(map(str, truth.source.lines(wrong)[:LINES_SHOWN]))
         raise InputError(
             f"contradicts itself: {len(wrong):,} labels disagree with their TrueID and ClaimID, first on lines {lines}",

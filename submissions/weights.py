@@ -1,6 +1,6 @@
-"""The one fusion: a weighted sum of standardised scores, fitted on labelled claims.
+"""Fit a fusion on labelled claims. A fusion is a weighted sum of standardised scores.
 
-Few people say little about weights, so the fit is held back by how few they are.
+Weights that are fitted on few people are unreliable, so the fit is more cautious when there are fewer.
 """
 
 from collections.abc import Sequence
@@ -14,16 +14,19 @@ from eval.arrays import Flags, Floats, as_labels, require_finite, require_same_l
 from eval.support.errors import InputError
 from eval.verification import eer
 
-RIDGE_PENALTY = 0.1  # For one validation person; it is divided by their number.
+# The ridge penalty of the regression for one validation person. It is divided by the number of people.
+RIDGE_PENALTY = 0.1
 # Systems that look at the same probe tend to fail together. Assuming so keeps a weak one from spoiling a strong one.
 # Assuming much more would drop inputs that are in truth independent, as a face and a finger are.
 ASSUMED_CORRELATION = 0.25
-# Against weights from regression, the separate weights count as much as this many people.
+# The weights from regression and from `fit_separately` are averaged. With this many people, they count equally.
 SEPARATE_WEIGHTS_PEOPLE = 4
 # Scores with no spread inside a class would be divided by zero. This is the least spread, as a share of the class gap.
 SMALLEST_SPREAD = 0.01
 # The regression stops at a gradient this small, so that the weights hardly depend on the path that it took.
 GRADIENT_TOLERANCE = 1e-9
+# Two EERs that are closer than this differ only by rounding.
+EER_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ class Fusion:
 def fit_fusion(columns: ArrayLike, labels: ArrayLike, people: int, signed: bool = False) -> Fusion:
     """Fit a fusion on claims that every input has scored.
 
-    The weights start as those of `fit_separately`. If ridge logistic regression finds weights that make fewer errors,
-    they move towards those, and the further the more people there are.
+    Each input first gets a weight by how well it separates the two classes. If ridge logistic regression finds weights
+    with a lower EER, the two sets of weights are averaged. The more people there are, the more the regression counts.
 
     Args:
         columns: Scores of shape (claims, inputs), each input on any scale.
@@ -97,7 +100,7 @@ def fit_fusion(columns: ArrayLike, labels: ArrayLike, people: int, signed: bool 
     joint = replace(separate, shares=as_shares(weights))
     if signed:
         return joint
-    if eer(genuine, joint.apply(scores)) > eer(genuine, separate.apply(scores)) - 1e-9:
+    if eer(genuine, joint.apply(scores)) > eer(genuine, separate.apply(scores)) - EER_ROUNDING:
         return separate
     blend = people * np.array(joint.shares) + SEPARATE_WEIGHTS_PEOPLE * np.array(separate.shares)
     return replace(separate, shares=as_shares(blend))
@@ -116,6 +119,7 @@ def fit_separately(validated: Sequence[tuple[Flags, Floats]]) -> Fusion:
 
     means, spreads, separations = zip(*(_class_statistics(*one) for one in validated), strict=True)
     correlations = ASSUMED_CORRELATION + (1 - ASSUMED_CORRELATION) * np.eye(len(validated))
+    # Solve `correlations @ weights = separations` as nearly as is possible with no negative weight.
     root = np.linalg.cholesky(correlations)
     weights = nnls(root.T, np.linalg.solve(root, separations))[0]
     return Fusion(means, spreads, as_shares(weights if weights.any() else np.ones(len(weights))))
@@ -126,17 +130,24 @@ def as_shares(weights: Floats) -> tuple[float, ...]:
     return tuple((weights / np.abs(weights).sum()).tolist())
 
 
+def spread_or_one(scores: Floats) -> float:
+    """Return the standard deviation, or 1 if all scores are equal, so that it is safe to divide by."""
+    return float(scores.std()) if np.ptp(scores) else 1.0
+
+
 def _class_statistics(labels: Flags, scores: Floats) -> tuple[float, float, float]:
     """The midpoint of the class means, the spread inside a class, and how far apart the classes are in such spreads."""
     if labels.all() or not labels.any() or not np.ptp(scores):
-        return float(scores.mean()), float(scores.std()) if np.ptp(scores) else 1.0, 0.0
+        return float(scores.mean()), spread_or_one(scores), 0.0
     genuine, impostor = scores[labels], scores[~labels]
     gap = float(genuine.mean() - impostor.mean())
     spread = max(float(np.sqrt((genuine.var() + impostor.var()) / 2)), SMALLEST_SPREAD * abs(gap))
-    # A long tail of very high genuine scores widens the spread, but causes no errors. The EER then says more.
+    # A long tail of very high genuine scores widens the spread, but causes no errors. The EER is then a better guide.
     half_an_error = 0.5 / len(genuine)
     rate = float(np.clip(eer(labels, scores) / 100, half_an_error, 1 - half_an_error))
-    return float(impostor.mean()) + gap / 2, spread, max(gap / spread, -2 * NormalDist().inv_cdf(rate))
+    separation_from_eer = -2 * NormalDist().inv_cdf(rate)
+    midpoint = float(impostor.mean()) + gap / 2
+    return midpoint, spread, max(gap / spread, separation_from_eer)
 
 
 def _regression_weights(z_scores: Floats, labels: Flags, people: int, signed: bool) -> Floats:

@@ -1,4 +1,4 @@
-"""Writing a zip for the leaderboard: whole or not at all, the same bytes each time, with every digit kept."""
+"""Write a zip for the leaderboard. It keeps every digit, and the same submission always gives the same bytes."""
 
 import zipfile
 from pathlib import Path
@@ -8,6 +8,10 @@ from eval.support.files import PathLike, atomic_write, require_writable
 from submissions.archive import SCORES, THRESHOLD
 from submissions.model import Submission, range_faults
 from submissions.provenance import made_by, save_provenance, submission_kind
+
+# The zip format's codes for a plain Unix file that everyone may read. They are fixed, so Windows writes the same bytes.
+UNIX_SYSTEM = 3
+READABLE_FILE = 0o100644 << 16
 
 
 def write_submission(path: PathLike, submission: Submission) -> None:
@@ -30,6 +34,6 @@ def write_submission(path: PathLike, submission: Submission) -> None:
     with atomic_write(path, kind) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.comment = comment
         for name, values in ((SCORES, submission.scores.tolist()), (THRESHOLD, [submission.threshold])):
-            member = zipfile.ZipInfo(name)  # Dated 1980, whenever it is written.
-            member.create_system, member.external_attr = 3, 0o100644 << 16
+            member = zipfile.ZipInfo(name)  # Its date is always 1980.
+            member.create_system, member.external_attr = UNIX_SYSTEM, READABLE_FILE
             archive.writestr(member, "\n".join(map(repr, values)) + "\n", zipfile.ZIP_DEFLATED, compresslevel=1)

@@ -1,1 +1,1 @@
-"""From embeddings to scores: whitening, centring, cohort normalisation and galleries. Both halves use it."""
+"""Turn embeddings into scores, for footsteps and video: whitening, centring, cohort normalisation and galleries."""

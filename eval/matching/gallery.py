@@ -1,8 +1,8 @@
-"""Galleries of any kind of recording: who is enrolled, and the file that keeps them.
+"""Galleries of any kind of recording: who is enrolled, and the file that stores them.
 
-The file is a zip. `gallery.json` holds the format, its version, each recording's person and source, and the owner's
-facts. `signatures.f32` holds one row of little-endian floats per recording: the enrolled ones, then the background.
-Each further array is a `NAME.f32`. Nothing in the file is ever run.
+The file is a zip. `gallery.json` holds the format, its version, the person and source of each recording, and any
+further facts. `signatures.f32` holds one row of little-endian floats per recording, first the enrolled ones and then
+the background. Each further array is a file `NAME.f32`. Nothing in the file is ever run as code.
 """
 
 import json
@@ -24,9 +24,11 @@ from eval.support.kinds import Kind, marked, refuse_other_kind
 from eval.support.names import spelling_key, value_key
 
 HEADER, VECTORS = "gallery.json", "signatures"
+# These limits keep a damaged file from filling the memory.
 MAX_HEADER_BYTES = 32 * 2**20
 MAX_ARRAY_BYTES = 2**31
 MAX_NAME_CHARACTERS = 200
+FLOAT_BYTES = 4
 RESTORE = "Restore it from a backup, or enrol into a new file"
 # What a damaged zip, damaged JSON, or JSON of the wrong shape can raise.
 DAMAGE = (
@@ -44,7 +46,7 @@ DAMAGE = (
 
 @dataclass(frozen=True)
 class GalleryFormat:
-    """One command's galleries. `tag` is written into the file, and `name` is used in messages."""
+    """The format of one command's galleries. `tag` is written into the file, and `name` is used in messages."""
 
     tag: str
     version: int
@@ -91,7 +93,7 @@ class GalleryContents:
     """What a gallery file holds.
 
     `background` holds people who are never named; they show what strangers look like. `facts` is anything that JSON can
-    hold, such as settings, and `arrays` is anything that was fitted. Both belong to the owner of the format.
+    hold, such as settings, and `arrays` is anything that was fitted. This module only stores those two.
     """
 
     enrolled: Recordings
@@ -109,14 +111,20 @@ class GalleryContents:
 
 
 def one_spelling(names: Iterable[str], place: PathLike | None) -> list[str]:
-    """Each name as it first appears. `007` beside `7` is refused: a spreadsheet may have made it."""
-    names, first, spelled = list(names), dict[str, str](), dict[str, str]()
+    """Spell each name as it first appears. Errors name the file `place`.
+
+    `007` together with `7` is refused. They may be two people, or a spreadsheet may have dropped the zeros of one.
+    """
+    names = list(names)
+    first_spellings: dict[str, str] = {}
+    spelled: dict[str, str] = {}
     for name in dict.fromkeys(names):
-        unprintable = {"Cc", "Cs"} & set(map(unicodedata.category, "".join(name.split())))
+        unprintable = {"Cc", "Cs"} & set(map(unicodedata.category, "".join(name.split())))  # Controls, surrogates.
         if not name.strip() or len(name) > MAX_NAME_CHARACTERS or unprintable:
             remedy = f"Name the person in each recording, in 1 to {MAX_NAME_CHARACTERS} printable characters"
-            raise InputError(f"{name[:40]!r} is no name", remedy, place)
-        spelled[name] = known = first.setdefault(value_key(name), unicodedata.normalize("NFC", " ".join(name.split())))
+            raise InputError(f"{name[:40]!r} is not a valid name", remedy, place)
+        tidied = unicodedata.normalize("NFC", " ".join(name.split()))
+        spelled[name] = known = first_spellings.setdefault(value_key(name), tidied)
         if spelling_key(known) != spelling_key(name):
             remedy = "Write them alike, or give them names that differ by more than zeros"
             raise InputError(f"'{known}' and '{name}' may be one person or two", remedy, place)
@@ -124,13 +132,14 @@ def one_spelling(names: Iterable[str], place: PathLike | None) -> list[str]:
 
 
 def names_for(contents: GalleryContents, names: Iterable[str], path: PathLike, background: bool = False) -> list[str]:
-    """New names as the gallery spells them. Call it before long work, too.
+    """Spell new names as the gallery does. Call it before long work too, to find a bad name early.
 
     Raises `InputError` for a bad or ambiguous name, and for someone who would be both enrolled and background.
     """
     known = [*contents.enrolled.people, *contents.background.people]
     spelled = one_spelling([*known, *names], path)[len(known) :]
-    if both := sorted(set(spelled) & set((contents.enrolled if background else contents.background).subjects)):
+    other_role = contents.enrolled if background else contents.background
+    if both := sorted(set(spelled) & set(other_role.subjects)):
         raise InputError(f"would hold '{both[0]}' both as enrolled and as background", "Remove that person first", path)
     return spelled
 
@@ -138,9 +147,9 @@ def names_for(contents: GalleryContents, names: Iterable[str], path: PathLike, b
 def add_recordings(
     contents: GalleryContents, new: Recordings, path: PathLike, background: bool = False
 ) -> GalleryContents:
-    """The contents with the recordings that they lack, and without the fitted `arrays`, which no longer apply.
+    """Add the recordings that the gallery lacks, and drop the fitted `arrays`, which no longer apply.
 
-    A recording is known by its vector, so adding it again changes nothing, even from a renamed file. Raises
+    A recording is recognised by its vector, so adding it again changes nothing, even from a renamed file. Raises
     `InputError` as `names_for` does, and if one recording would have two names. `path` is for messages.
     """
     new = Recordings(names_for(contents, new.subjects, path, background), new.sources, new.vectors.astype(np.float32))
@@ -162,7 +171,7 @@ def add_recordings(
 
 
 def remove_people(contents: GalleryContents, names: Iterable[str], path: PathLike) -> GalleryContents:
-    """The contents without these people, whether enrolled or background, and without the fitted `arrays`.
+    """Remove these people, whether enrolled or background, and drop the fitted `arrays`.
 
     Case and spacing do not matter. Raises `InputError` for a name that the gallery lacks.
     """
@@ -180,7 +189,8 @@ def remove_people(contents: GalleryContents, names: Iterable[str], path: PathLik
 
 
 def _listed(recordings: Recordings) -> list[dict[str, str]]:
-    return [{"subject": a, "source": b} for a, b in zip(recordings.subjects, recordings.sources, strict=True)]
+    pairs = zip(recordings.subjects, recordings.sources, strict=True)
+    return [{"subject": subject, "source": source} for subject, source in pairs]
 
 
 def write_gallery(contents: GalleryContents, path: PathLike, form: GalleryFormat) -> None:
@@ -204,7 +214,7 @@ def write_gallery(contents: GalleryContents, path: PathLike, form: GalleryFormat
             archive.writestr(zipfile.ZipInfo(f"{name}.f32"), numbers.data)
 
 
-def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
+def _read_member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
     member = archive.getinfo(name)
     if member.file_size > limit or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is larger than it can be, or packed in an unusual way")
@@ -212,9 +222,9 @@ def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
         return stream.read(member.file_size + 1)
 
 
-def _array(archive: zipfile.ZipFile, name: str, shape: Iterable[int]) -> np.ndarray:
+def _read_array(archive: zipfile.ZipFile, name: str, shape: Iterable[int]) -> np.ndarray:
     shape = tuple(map(int, shape))
-    data = _member(archive, f"{name}.f32", min(4 * math.prod(shape), MAX_ARRAY_BYTES))
+    data = _read_member(archive, f"{name}.f32", min(FLOAT_BYTES * math.prod(shape), MAX_ARRAY_BYTES))
     array = np.frombuffer(data, "<f4").reshape(shape)
     if not np.isfinite(array).all():
         raise ValueError("it holds numbers that are not finite")
@@ -222,7 +232,7 @@ def _array(archive: zipfile.ZipFile, name: str, shape: Iterable[int]) -> np.ndar
 
 
 def _parse(archive: zipfile.ZipFile, path: Path, form: GalleryFormat) -> GalleryContents:
-    header = json.loads(_member(archive, HEADER, MAX_HEADER_BYTES))
+    header = json.loads(_read_member(archive, HEADER, MAX_HEADER_BYTES))
     if header.pop("format") != form.tag:
         raise ValueError("it is of another format")
     if header.pop("version") > form.version:
@@ -232,9 +242,9 @@ def _parse(archive: zipfile.ZipFile, path: Path, form: GalleryFormat) -> Gallery
     if count > form.max_recordings:
         raise ValueError(f"it lists {count} recordings, over the limit of {form.max_recordings}")
     # The first video galleries did not state their width.
-    width = header.pop("width", None) or archive.getinfo(f"{VECTORS}.f32").file_size // (4 * max(count, 1))
-    vectors = _array(archive, VECTORS, (count, width))
-    arrays = {name: _array(archive, name, shape) for name, shape in header.pop("arrays", {}).items()}
+    width = header.pop("width", None) or archive.getinfo(f"{VECTORS}.f32").file_size // (FLOAT_BYTES * max(count, 1))
+    vectors = _read_array(archive, VECTORS, (count, width))
+    arrays = {name: _read_array(archive, name, shape) for name, shape in header.pop("arrays", {}).items()}
 
     def recordings(rows: list[dict[str, str]], their_vectors: np.ndarray) -> Recordings:
         return Recordings([str(row["subject"]) for row in rows], [str(row["source"]) for row in rows], their_vectors)
@@ -246,7 +256,7 @@ def _parse(archive: zipfile.ZipFile, path: Path, form: GalleryFormat) -> Gallery
 
 
 def read_gallery(path: PathLike, form: GalleryFormat) -> GalleryContents:
-    """Raises `InputError` for a file that is missing, damaged, of another kind, or from a later release."""
+    """Read a gallery. Raises `InputError` if the file is missing, damaged, of another kind, or from a later release."""
     path, remedy = Path(path), f"Give the path of a gallery; `{form.command} enrol` makes one"
     if not path.is_file():
         raise InputError("is not a file" if path.exists() else "does not exist", remedy, path)
@@ -268,14 +278,15 @@ def update_gallery(
 ) -> tuple[GalleryContents, GalleryContents]:
     """Read a gallery, apply `change` and write the result, all under a lock. Returns the contents before and after.
 
-    A kill or an error loses nothing, and neither do two updates at once. A file that does not exist starts as `empty`;
-    without `empty` it raises `InputError`. Do slow work first, since others wait while `change` runs.
+    No data is lost if the process is killed, or if two updates run at once. If the file does not exist, the gallery
+    starts as `empty`, or `InputError` is raised if that is None. Other processes wait while `change` runs, so do slow
+    work before this call.
     """
     from filelock import FileLock
 
     if empty is None and not Path(path).exists():
-        read_gallery(path, form)
-    target = Path(path).resolve()  # Through a link, so that every name for the gallery shares one lock.
+        read_gallery(path, form)  # This raises the error before a lock file is made.
+    target = Path(path).resolve()  # Links are followed, so that all paths to the gallery share one lock.
     lock = FileLock(target.with_name(f".{target.name}.lock"))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -286,7 +297,8 @@ def update_gallery(
         ) from error
     try:
         before = read_gallery(target, form) if empty is None or target.exists() else empty
-        write_gallery(after := change(before), target, form)
+        after = change(before)
+        write_gallery(after, target, form)
     finally:
         lock.release()
     return before, after

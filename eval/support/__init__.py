@@ -1,1 +1,1 @@
-"""What is not evaluation: errors, safe files, the text reader, the console and the cache."""
+"""Tools that all packages share: errors, safe file writing, the text reader, console output and the cache."""

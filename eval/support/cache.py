@@ -1,7 +1,7 @@
-"""The one cache, for results that can be computed again.
+"""The cache, for results that can be computed again.
 
-An entry is named after the content of its inputs, never after their paths or dates. It appears whole or not at all. It
-may be deleted at any moment: whoever misses an entry computes it again.
+An entry is named after the content of its inputs, never after their paths or dates. It is written whole or not at all.
+It may be deleted at any moment, so code that finds an entry missing must compute it again.
 """
 
 import os
@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from eval.support.errors import InputError
-from eval.support.files import PathLike, file_digest, file_stamp, fingerprint, write_text
+from eval.support.files import DIGEST_CHARACTERS, PathLike, file_digest, file_stamp, fingerprint, write_text
 from eval.support.kinds import Kind
 
 SECTIONS = ("footsteps", "embeddings", "video", "digests")
@@ -29,7 +29,7 @@ def cache_root() -> Path:
 
 
 def content_digest(path: PathLike) -> str:
-    """The digest of a file's bytes. It is remembered until the file is touched, so a large file is read once."""
+    """Return the digest of a file's bytes. It is cached until the file changes, so a large file is read only once."""
     entry = cache_root() / "digests" / f"{fingerprint(file_stamp(path))}.txt"
     with suppress(OSError, UnicodeDecodeError):
         if re.fullmatch("[0-9a-f]{64}", remembered := entry.read_text()):
@@ -41,8 +41,8 @@ def content_digest(path: PathLike) -> str:
 
 
 def _entries() -> Iterator[Path]:
-    """Our files only, in case STEPUP_CACHE points among a user's own: ours lie under a fingerprint's name."""
-    named = "[0-9a-f]" * len(fingerprint())
+    """List the cache's files, which are named after fingerprints. A user's own files in that folder are left out."""
+    named = "[0-9a-f]" * DIGEST_CHARACTERS
     for section in SECTIONS:
         for pattern in (f"{named}.*", f".{named}.*.partial", f"{named}/*"):
             yield from (cache_root() / section).glob(pattern)

@@ -1,4 +1,4 @@
-"""What both commands share at the terminal. Results go to standard output, all else to standard error."""
+"""Terminal output for both commands. Results go to standard output, and everything else to standard error."""
 
 import atexit
 import gc
@@ -28,20 +28,29 @@ def print_json(result: object) -> None:
 
 
 def format_cell(cell: object) -> str:
-    """A float with two decimals, None as a dash, and anything else as it prints."""
+    """Write a float with two decimals, None as a dash, and anything else as `str` does."""
     if cell is None:
         return "-"
     return f"{cell:.2f}" if isinstance(cell, float) else str(cell)
 
 
 def format_interval(ends: Sequence[float] | None, signed: bool = False, decimals: int = 2) -> str:
-    """An interval as "1.20 to 3.40", or with `signed` as "-1.20 to +3.40". None gives empty text."""
+    """Write an interval as text, such as "1.20 to 3.40".
+
+    Args:
+        ends: The (low, high) limits, or None.
+        signed: Put a plus sign before a positive limit, as in "-1.20 to +3.40".
+        decimals: How many digits follow the decimal point.
+
+    Returns:
+        The text, which is empty if `ends` is None.
+    """
     style = f"{'+' if signed else ''}.{decimals}f"
     return "" if ends is None else f"{ends[0]:{style}} to {ends[1]:{style}}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned plain text, never cut to the terminal's width: the first column to the left, the rest to the right."""
+    """Print a table as plain text, with the first column aligned left and the others right. No cell is cut short."""
     cells = [list(header)]
     for row in rows:
         # A cell that is a (figure, remark) pair takes two lines.
@@ -55,7 +64,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 @contextmanager
 def progress(description: str, total: float, done: float = 0) -> Iterator[Callable[[float], None]]:
-    """Yield `advance(amount)`. A terminal gets a bar with the time left; a log gets a line now and then."""
+    """Yield a function `advance(amount)`. A terminal shows a bar with the time left, and a log gets a line at times."""
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.markup import escape
@@ -67,23 +76,23 @@ def progress(description: str, total: float, done: float = 0) -> Iterator[Callab
         return
 
     started = logged = time.monotonic()
-    gained = 0.0
+    advanced = 0.0
 
     def advance(amount: float) -> None:
-        nonlocal gained, logged
-        gained += amount
-        if gained and (now := time.monotonic()) - logged > LOG_EVERY_SECONDS:
+        nonlocal advanced, logged
+        advanced += amount
+        if advanced and (now := time.monotonic()) - logged > LOG_EVERY_SECONDS:
             logged = now
-            left = (now - started) * (total - done - gained) / gained
-            note(f"{description}: {(done + gained) / total:.0%}, about {left:.0f} s left")
+            left = (now - started) * (total - done - advanced) / advanced
+            note(f"{description}: {(done + advanced) / total:.0%}, about {left:.0f} s left")
 
     yield advance
 
 
 def run_command(command: Callable[[], object]) -> None:
-    """Run a command line; the one place where bad input becomes a message and an exit status."""
+    """Run a command line, and turn bad input into a message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A name that the terminal cannot spell is no failure.
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack some letters of a name.
     # As it exits, Python searches every loaded library for garbage, which can take a tenth of a short command's time.
     atexit.register(gc.freeze)
     try:

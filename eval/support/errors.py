@@ -1,10 +1,22 @@
-"""The one exception for bad input."""
+"""The exception for bad input."""
 
+from collections.abc import Sequence
 from os import PathLike
 
 
 class InputError(ValueError):
-    """Something the user can put right: what is wrong, how to mend it, and in which file."""
+    """An error in the input, which the user can correct. It prints as "path: cause. remedy."
+
+    Args:
+        cause: What is wrong, such as "has no column 'label'".
+        remedy: How to correct it, as a sentence without its full stop.
+        path: The file at fault, if there is one.
+
+    Attributes:
+        cause: What is wrong.
+        remedy: How to correct it.
+        path: The file at fault as text, or None.
+    """
 
     def __init__(self, cause: str, remedy: str, path: str | PathLike[str] | None = None) -> None:
         super().__init__(cause, remedy, path)
@@ -17,4 +29,15 @@ class InputError(ValueError):
         return f"{place}{self.cause}. {self.remedy}."
 
     def as_dict(self) -> dict[str, str | None]:
+        """Convert the error for JSON.
+
+        Returns:
+            A dictionary with the keys `file`, `cause` and `remedy`.
+        """
         return {"file": self.path, "cause": self.cause, "remedy": self.remedy}
+
+
+def list_some(items: Sequence[str], shown: int) -> str:
+    """List the first items for a message, and count the others, as in "a, b and 3 more"."""
+    listed = ", ".join(items[:shown])
+    return f"{listed} and {len(items) - shown} more" if len(items) > shown else listed

@@ -1,4 +1,4 @@
-"""The one safe writer. A file appears whole or not at all, and replaces only an earlier output of its own kind."""
+"""Write files safely. A file appears whole or not at all, and replaces only an earlier output of its own kind."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from eval.support.kinds import MEANINGFUL_SUFFIXES, Kind, describe
 
 PathLike = str | os.PathLike[str]
 
-# The hidden list of a folder's outputs whose format has no room for a mark.
+# Some formats, such as CSV, cannot carry a mark that says we wrote them. This hidden file lists those in its folder.
 OUTPUT_LIST = ".stepup-gait-outputs"
 # Windows cannot replace a file while another program, such as a virus scanner, has it open.
 RENAME_WAITS_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
@@ -48,7 +48,10 @@ def is_own(path: Path, kind: Kind) -> bool:
 
 
 def require_writable(path: PathLike, kind: Kind | None) -> None:
-    """Refuse an output path that names another format, or holds another file. Call it before long work, too."""
+    """Refuse an output path that has the suffix of another format, or that holds another kind of file.
+
+    `atomic_write` calls this. Call it before long work too, so that the user learns of the problem early.
+    """
     target = Path(path)
     if target.is_dir():
         raise InputError("cannot be written, since it is a folder", "Give the name of a file", target)
@@ -60,7 +63,7 @@ def require_writable(path: PathLike, kind: Kind | None) -> None:
         raise InputError(f"is the wrong name for a {kind.name}", f"End it with {kind.suffixes[0]}", target)
 
 
-def _rename(partial: Path, target: Path) -> None:
+def _replace_with_retries(partial: Path, target: Path) -> None:
     for seconds in (0, *RENAME_WAITS_SECONDS):
         time.sleep(seconds)
         try:
@@ -91,7 +94,7 @@ def atomic_write(path: PathLike, kind: Kind | None = None) -> Iterator[BinaryIO]
             if kind and not kind.recognise:
                 with target.with_name(OUTPUT_LIST).open("a", encoding="utf-8") as outputs:
                     outputs.write(_list_entry(partial, kind))
-            _rename(partial, target)
+            _replace_with_retries(partial, target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -130,6 +133,9 @@ def fingerprint(*parts: object) -> str:
 
 
 def file_stamp(path: PathLike) -> tuple[str, int, int, int]:
-    """What changes when a file does, without reading it. The change time catches a copy that keeps its date."""
+    """Return values that change when a file changes, without reading the file.
+
+    The status change time is included, because copying over a file can keep its modification time.
+    """
     status = Path(path).stat()
     return str(Path(path).resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,4 +1,4 @@
-"""Telling what a file is, so that an output never replaces something else and an error can name a wrong input."""
+"""Recognise what a file is, so that an output never replaces something else and an error can name a wrong input."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from eval.support.errors import InputError
 # Formats keep their names in a header or a trailer. The longest trailer is a zip's comment, of 64 kB.
 SAMPLE_BYTES = 2**17
 
-# A suffix listed here promises a format. Any other, such as `.v2`, promises nothing.
+# Each of these suffixes stands for a format. Any other suffix, such as `.v2`, is allowed on any output.
 MEANINGFUL_SUFFIXES = {
     *(".csv", ".tsv", ".txt", ".log", ".json", ".toml", ".yaml", ".md", ".tex", ".py", ".ipynb", ".html", ".htm"),
     *(".xlsx", ".xls", ".ods", ".docx", ".pdf", ".png", ".jpg", ".jpeg", ".svg", ".eps", ".gif", ".tif", ".tiff"),
@@ -44,8 +44,8 @@ SIGNATURES = {
 class Kind:
     """A kind of output.
 
-    `recognise` says whether an existing file is an earlier output of this kind. Leave it out for a format with no room
-    for a mark, such as CSV: the writer then notes each file's digest in a hidden list beside it.
+    `recognise` says whether an existing file is an earlier output of this kind. Leave it out for a format that cannot
+    carry a mark, such as CSV. The writer then records each file's digest in a hidden list in the same folder.
     """
 
     name: str
@@ -56,17 +56,18 @@ class Kind:
 def _both_ends(path: Path) -> bytes:
     with path.open("rb") as stream:
         start = stream.read(SAMPLE_BYTES)
-        stream.seek(max(len(start), stream.seek(0, os.SEEK_END) - SAMPLE_BYTES))
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(max(len(start), size - SAMPLE_BYTES))
         return start + stream.read()
 
 
 def marked(pattern: bytes) -> Callable[[Path], bool]:
-    """A `Kind.recognise` that looks for a regular expression near the start and the end of a file."""
+    """Make a `Kind.recognise` that looks for a regular expression near the start and the end of a file."""
     return lambda path: bool(re.search(pattern, _both_ends(path), re.DOTALL))
 
 
 def describe(path: Path) -> str | None:
-    """What a file is by its content, such as "an Excel workbook", or None if that is not known."""
+    """Name a file's format from its content, such as "an Excel workbook". Return None if it is not known."""
     try:
         sample = _both_ends(path) if path.is_file() else b""
     except OSError:

@@ -20,27 +20,29 @@ def package_version(name: str = "stepup-gait") -> str:
         return "unknown"
 
 
-def _plain(value: Any) -> Any:
+def _recorded_value(value: Any) -> Any:
     # Results are uploaded and published, so they name files without the user's folders.
     if isinstance(value, PurePath):
         return value.name
     if isinstance(value, list | tuple):
-        return [_plain(one) for one in value]
+        return [_recorded_value(one) for one in value]
     return value.item() if hasattr(value, "item") else value
 
 
 def as_option(numbers: Iterable[int] | None) -> str | None:
-    """A list of numbers as one word of a command line."""
+    """Join a list of numbers into one word of a command line."""
     return None if numbers is None else ",".join(map(str, numbers))
 
 
 def record_origin(command: str, options: Mapping[str, Any], data: str) -> dict[str, Any]:
-    """The record for one call of a `stepup` command, as plain values.
+    """Describe one call of a `stepup` command, in values that JSON can hold.
 
     `options` are its settings by their Python names; None and False stand for an option that was not given, and a
     list for one that was repeated. `data` is the fingerprint of the data set.
     """
-    settings = {name: _plain(value) for name, value in options.items() if value is not None and value is not False}
+    settings = {
+        name: _recorded_value(value) for name, value in options.items() if value is not None and value is not False
+    }
     words = ["stepup", command]
     for name, value in settings.items():
         flag = f"--{name.replace('_', '-')}"

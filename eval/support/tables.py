@@ -1,8 +1,8 @@
-"""The one reader and writer of tables, for files as people save them.
+"""Read and write tables, in the forms in which people save them.
 
-The header is the first line that names the required columns, under any of four separators, so titles above it are
-passed over. Names match whatever their case, spaces or underscores. Cells stay text until a column is asked for as
-a type, so an ID such as `007` survives.
+The header is the first line that names the required columns, with any of four separators. A title above it is skipped.
+Case, spaces and underscores in column names are ignored. Cells stay text until a column is converted, so an ID such
+as `007` keeps its zeros.
 """
 
 import codecs
@@ -20,10 +20,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from eval.support.errors import InputError
+from eval.support.errors import InputError, list_some
 from eval.support.files import PathLike, write_text
 from eval.support.kinds import Kind, refuse_other_kind
 
+# These limits keep a wrong file from filling the memory.
 MAX_TEXT_BYTES = 512 * 2**20
 MAX_ROWS = 10**7
 SEPARATORS = ",;\t|"
@@ -38,6 +39,11 @@ SAVE_AS_TEXT = "Save it as 'CSV UTF-8'"
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+# A float holds every whole number of up to this many digits exactly.
+MAX_INTEGER_DIGITS = 15
+# In `7,000` or `1.234`, the sign may separate thousands or decimals.
+AMBIGUOUS_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+BAD_CELLS_SHOWN = 3
 
 T = TypeVar("T")
 
@@ -84,7 +90,7 @@ def read_text(path: PathLike) -> str:
 
 
 def parse_number(cell: str) -> float:
-    """A finite number, with a decimal point or comma."""
+    """Read a finite number, with a decimal point or comma. Anything else raises ValueError."""
     value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     if not math.isfinite(value) or "_" in cell:
         raise ValueError(cell)
@@ -92,23 +98,23 @@ def parse_number(cell: str) -> float:
 
 
 def parse_integer(cell: str) -> int:
-    """A whole number, also as `7.0` or `7,00`. `7,000` could be seven or seven thousand, so it is refused."""
-    if cell.isdecimal() and len(cell) < 16:
+    """Read a whole number, also as `7.0` or `7,00`. `7,000` could be seven or seven thousand, so it is refused."""
+    if cell.isdecimal() and len(cell) <= MAX_INTEGER_DIGITS:
         return int(cell)
     value = parse_number(cell)
-    if not value.is_integer() or abs(value) >= 1e15 or re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell):
+    if not value.is_integer() or abs(value) >= 10**MAX_INTEGER_DIGITS or AMBIGUOUS_THOUSANDS.fullmatch(cell):
         raise ValueError(cell)
     return int(value)
 
 
 def parse_flag(cell: str) -> bool:
-    """1 or 0, true or false, yes or no."""
+    """Read 1 or 0, true or false, or yes or no."""
     word = cell.casefold()
     return FLAGS[word] if word in FLAGS else FLAGS[str(parse_integer(cell))]
 
 
 def column_key(name: str) -> str:
-    """The same for two column names that differ only in case, spaces, hyphens or underscores."""
+    """Simplify a column name, so that case, spaces, hyphens and underscores make no difference."""
     return re.sub(r"[\s_-]+", "", name).lstrip("#").casefold()
 
 
@@ -128,7 +134,7 @@ class Table:
         return column_key(name) in map(column_key, self.names)
 
     def place(self, name: str) -> int:
-        """Which column has this name. An InputError is raised unless exactly one has."""
+        """Return the index of the column with this name. An InputError is raised unless there is exactly one."""
         places = [place for place, found in enumerate(self.names) if column_key(found) == column_key(name)]
         if not places:
             raise InputError(f"has no column '{name}'", f"Add it, or use one of: {', '.join(self.names)}", self.path)
@@ -142,13 +148,13 @@ class Table:
         return [row[place].strip() for row in self.rows]
 
     def distinct(self, name: str) -> tuple[list[str], NDArray[np.intp]]:
-        """The different cells of a column as they first appear, and for each row the place of its cell among them."""
+        """Return a column's distinct cells in order of appearance, and the index of each row's cell among them."""
         places: dict[str, int] = {}
         rows = [places.setdefault(cell, len(places)) for cell in self.text(name)]
         return list(places), np.array(rows, np.intp)
 
     def array(self, name: str, convert: Callable[[str], object], expected: str) -> NDArray[Any]:
-        """As `parse`, but as an array."""
+        """Convert a column as `parse` does, and return an array."""
         return np.array(self.parse(name, convert, expected))
 
     def parse(self, name: str, convert: Callable[[str], T], expected: str) -> list[T]:
@@ -162,8 +168,7 @@ class Table:
         if len(values) < len(distinct):
             numbered = zip(self.lines, cells, strict=True)
             bad = [f"{cell[:40]!r} on line {line}" for line, cell in numbered if cell not in values]
-            more = f" and {len(bad) - 3} more" if len(bad) > 3 else ""
-            raise InputError(f"column '{name}' has {', '.join(bad[:3])}{more}", f"Write {expected}", self.path)
+            raise InputError(f"column '{name}' has {list_some(bad, BAD_CELLS_SHOWN)}", f"Write {expected}", self.path)
         return [values[cell] for cell in cells]
 
     def integers(self, name: str) -> list[int]:
@@ -180,7 +185,7 @@ def _find_header(lines: Sequence[str], required: Sequence[str], path: PathLike) 
     """The header's line index and separator."""
     closest = list(required)
     for index, line in enumerate(lines[:HEADER_SEARCH_LINES]):
-        # The commonest separator goes first, for a header whose only required column stands at one end.
+        # A wrong separator can also find a required column, so the most frequent separator is tried first.
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             found = set(map(column_key, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
             missing = [name for name in required if column_key(name) not in found]
@@ -235,9 +240,9 @@ def parse_table(text: str, required: Sequence[str], path: PathLike) -> Table:
                         path,
                     )
                 row += [""] * (len(names) - len(row))
-            rows.append(tuple(row))  # The garbage collector would walk a list again and again.
+            rows.append(tuple(row))  # Many lists would slow the garbage collector down.
             numbers.append(start + reader.line_num)
-        if numbers and numbers[-1] > len(lines):  # The last row swallowed the blank line added above.
+        if numbers and numbers[-1] > len(lines):  # An open quote took in the blank line added above.
             raise csv.Error("it ends inside a quoted cell")
     except csv.Error as error:
         raise InputError(f"is not a table ({error})", "Look for an unclosed quote", path) from error
@@ -256,7 +261,7 @@ def read_table(path: PathLike, required: Sequence[str]) -> Table:
 
 
 def _escape_formula(cell: object) -> object:
-    """Keep text from being run as a formula by a spreadsheet. A number such as -45 is no formula."""
+    """Keep text from being run as a formula by a spreadsheet. A number such as -45 is left alone."""
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
 
 

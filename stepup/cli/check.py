@@ -1,4 +1,4 @@
-"""`stepup check`."""
+"""`stepup check`: list the faults of a data set or of a submission zip."""
 
 from pathlib import Path
 from typing import Annotated
@@ -38,7 +38,8 @@ def _check_dataset(dataset_root: Path, deep: bool, compare: bool, as_json: bool)
     print(f"Training: {found.people:,} people, {found.trials:,} trials, {found.strides:,} strides")
     print(f"Footsteps: {found.footsteps:,}, of which {found.excluded:,} are excluded")
     if table := found.strides_by_condition:
-        print_table(["Strides", *next(iter(table.values()))], [[shoe, *row.values()] for shoe, row in table.items()])
+        speeds = next(iter(table.values())).keys()
+        print_table(["Strides", *speeds], [[shoe, *counts.values()] for shoe, counts in table.items()])
     print(f"References: {found.references:,} of {found.enrolled:,} people. Claims: {found.claims:,}")
     for line in found.notes + ([] if found.faults else ["No faults."]):
         print(line)
@@ -48,13 +49,17 @@ def _check_dataset(dataset_root: Path, deep: bool, compare: bool, as_json: bool)
 def check(
     submission: Annotated[Path | None, Argument(help="A zip to check before upload.")] = None,
     dataset_root: Annotated[Path | None, Option(help="The data set to check, or the one that the zip is for.")] = None,
-    deep: Annotated[bool, Option("--deep", help="Also read every array: checksums, NaN, negative values.")] = False,
+    deep: Annotated[
+        bool, Option("--deep", help="Also read every array, to find bad checksums, NaN and negative values.")
+    ] = False,
     compare: Compare = True,
     as_json: Json = False,
 ) -> None:
     """List every fault of a data set, or of a submission zip.
 
     Example: stepup check --dataset-root data
+
+    Example: stepup check submission.zip --dataset-root data
     """
     if submission is not None and not submission.is_dir():
         if deep:

@@ -1,4 +1,4 @@
-"""`stepup fuse`"""
+"""`stepup fuse`: combine several submissions into one."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ from eval.support.errors import InputError
 from eval.support.files import refuse_overwrite, require_writable
 from stepup.cli.options import Json, Threshold
 
+# The weight that the 2026 winner gave to the weaker of two models.
 SECONDARY_WEIGHT = 0.115
 USAGE = "Give either A.zip B.zip... with --weights, or --primary A.zip --secondary B.zip with --secondary-weight"
 
@@ -20,17 +21,22 @@ def fuse(
         list[Path] | None, Argument(metavar="SUBMISSION...", help="Two or more zips, or plain files of scores.")
     ] = None,
     weights: Annotated[
-        list[float] | None, Option(help="One per input, as in 0.7 0.3. Default: fitted on validation, or equal.")
+        list[float] | None,
+        Option(
+            help="One weight per input, as in 0.7 0.3. Default: fitted on validation scores, or equal without them."
+        ),
     ] = None,
     method: Annotated[
         str | None, Option(help="zscore, rank or logistic. Default: zscore, or rank with --primary or --ties.")
     ] = None,
     primary: Annotated[Path | None, Option(help="The stronger of two inputs to fuse by rank.")] = None,
-    secondary: Annotated[Path | None, Option(help="The other one.")] = None,
+    secondary: Annotated[Path | None, Option(help="The weaker of those two inputs.")] = None,
     secondary_weight: Annotated[
-        float | None, Option(min=0, max=1, help=f"The secondary's share. Default: {SECONDARY_WEIGHT}.")
+        float | None, Option(min=0, max=1, help=f"The weight of --secondary. Default: {SECONDARY_WEIGHT}.")
     ] = None,
-    ties: Annotated[str | None, Option(help="Rank of tied scores: average (the default), or ordinal by row.")] = None,
+    ties: Annotated[
+        str | None, Option(help="How to rank equal scores: average (the default), or ordinal for row order.")
+    ] = None,
     threshold: Threshold = None,
     dev_truth: Annotated[Path | None, Option(help="The truth of a development set to fit the weights on.")] = None,
     dev_scores: Annotated[
@@ -48,12 +54,11 @@ def fuse(
     from submissions import summary
     from submissions.provenance import submission_kind
 
-    shares: list[float] | None
     if primary and secondary and not inputs and not weights:
+        paths, method = [primary, secondary], method or "rank"
+        should_fit = secondary_weight is None and (method == "logistic" or dev_truth is not None)
         share = SECONDARY_WEIGHT if secondary_weight is None else secondary_weight
-        paths, shares, method = [primary, secondary], [1 - share, share], method or "rank"
-        if (method == "logistic" or dev_truth) and secondary_weight is None:
-            shares = None
+        shares = None if should_fit else [1 - share, share]
     elif primary or secondary or secondary_weight is not None:
         raise InputError("the two ways to name the inputs are mixed or incomplete", USAGE)
     else:

@@ -1,4 +1,4 @@
-"""Results as JSON."""
+"""Printing that several commands share."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from eval.support.console import print_json
 
 
 def print_result(result: object) -> None:
-    """Print dataclasses and paths too."""
+    """Print a result as JSON. It may hold dataclasses and paths."""
 
     def plain(value: Any) -> object:
         return asdict(value) if is_dataclass(value) and not isinstance(value, type) else os.fspath(value)

@@ -1,4 +1,4 @@
-"""`stepup score`"""
+"""`stepup score`: measure submissions against the truth."""
 
 from pathlib import Path
 from typing import Annotated
@@ -23,24 +23,35 @@ def score(
     submissions: Annotated[list[Path], Argument(metavar="SUBMISSION...", help="Zips, or plain files of scores.")],
     truth: Annotated[
         Path | None,
-        Option(help="1 or 0 per line, a trial list, or a table with a 'label' column. Default: the first submission."),
+        Option(
+            help="A file with 1 or 0 per line, a trial list, or a table with a 'label' column. "
+            "Leave it out if the first submission holds the labels too."
+        ),
     ] = None,
     dataset_root: Annotated[
         Path | None, Option(help="The data set of the probes. Its claimed IDs give intervals over people.")
     ] = None,
     threshold: Threshold = None,
     by: Annotated[
-        list[str] | None, Option(help="Break the figures down by this column. Shoe,Speed crosses two. Repeatable.")
+        list[str] | None,
+        Option(help="Give the results for each value of this column. Shoe,Speed crosses two columns. Can be repeated."),
     ] = None,
     participants: Annotated[
         Path | None,
-        Option(help="More columns for --by. Default: participant_metadata.csv beside the truth or in the data set."),
+        Option(
+            help="A table of people, with more columns for --by. "
+            "Default: participant_metadata.csv beside the truth or in the data set."
+        ),
     ] = None,
-    bands: Annotated[int, Option(min=0, help="Bands for a --by column of numbers. 0 keeps every value.")] = BANDS,
+    bands: Annotated[
+        int, Option(min=0, help="How many bands a --by column of numbers is divided into. 0 keeps every value.")
+    ] = BANDS,
     llr: Annotated[bool, Option("--llr", help="The scores are natural-log likelihood ratios: report Cllr.")] = False,
     report: Annotated[Path | None, Option(help="Write a self-contained HTML page here.")] = None,
     figures: Annotated[Path | None, Option(help="Save the plots in this folder, as PDF and PNG.")] = None,
-    resamples: Annotated[int, Option(min=100, max=20_000, help="Bootstrap resamples.")] = 1000,
+    resamples: Annotated[
+        int, Option(min=100, max=20_000, help="How many bootstrap resamples the intervals use.")
+    ] = 1000,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:

@@ -42,7 +42,7 @@ def test_case_and_spacing_do_not_make_a_second_person(read):
         ("a.mp4,x,0,9", "'0' on line 2"),
         ("a.mp4,x,9,3", "line 2 ends at frame 3"),
         ('a.mp4,x,1,"1,000"', "'1,000' on line 2"),
-        ("a.mp4,\x1b[2J", "is no name"),
+        ("a.mp4,\x1b[2J", "is not a valid name"),
         ("", "no video was found"),
         pytest.param("a.mp4,x\n" * 10_001, "over the limit", id="too many"),
     ],

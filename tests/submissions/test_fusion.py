@@ -78,9 +78,11 @@ def test_only_logistic_fusion_turns_an_input_round(systems):
 
 def test_the_verdict_is_not_flattered_by_fitting(systems):
     validation = systems(0)[1][0].validation
-    noise = np.random.default_rng(0).normal(size=(2000, 50))
-    assert eval.eer(validation.labels, fit_fusion(noise, validation.labels, 10, True).apply(noise)) < 45
-    assert eval.eer(validation.labels, held_out_scores(noise, validation, signed=True)) > 46
+    noise = np.random.default_rng(0).normal(size=(2000, 300))
+    assert eval.eer(validation.labels, fit_fusion(noise, validation.labels, 10, True).apply(noise)) < 33
+    assert (
+        eval.eer(validation.labels, held_out_scores(noise, validation, signed=True)) > 46
+    )  # Noise must show no skill.
 
 
 @pytest.mark.parametrize("people", [2, 50])
