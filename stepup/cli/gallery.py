@@ -77,7 +77,7 @@ def enrol(
 
     Example: stepup enrol recordings --system run/system.pt --gallery people.gallery --cell-mm 7.62,5.08 --hz 126
     """
-    from stepup.data.metadata import some
+    from stepup.data.metadata import abbreviate
 
     mat = _chosen_mat(gallery, cell_mm, hz, unit, mirrored, frames_last)
     done = stepup.enrol(
@@ -89,7 +89,7 @@ def enrol(
     for error in done.failures:
         warn(f"Not enrolled: {error}")
     if few := done.need_more_steps:
-        warn(f"These people have under two footsteps of a side, and will often be called unknown: {some(few)}.")
+        warn(f"These people have under two footsteps of a side, and will often be called unknown: {abbreviate(few)}.")
     if as_json:
         print_json(done.as_dict())
     else:
@@ -99,7 +99,7 @@ def enrol(
         print(f"{gallery} holds {held.recordings} recordings of {len(held.listing())} people.")
         print(f"It needs its system, {held.system.path}")
     if done.left_out:
-        note(f"Error: no usable recording of {some(done.left_out)}. Record them again; the others are enrolled.")
+        note(f"Error: no usable recording of {abbreviate(done.left_out)}. Record them again; the others are enrolled.")
     if done.left_out or done.unreadable:
         raise Exit(1)
 

@@ -13,7 +13,7 @@ from stepup.data.archive import Archive
 from stepup.data.dataset import Dataset, accept, survey
 from stepup.data.folders import RESTORE
 from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, TRIAL_ARCHIVE, sample_shape
-from stepup.data.metadata import collecting, some
+from stepup.data.metadata import abbreviate, collecting
 from stepup.data.parallel import in_threads
 from stepup.data.resemblance import compare_with_training
 
@@ -44,7 +44,7 @@ def _value_faults(archive: Archive, keys: list[int]) -> list[InputError]:
         if (recording < 0).any():
             bad["negative"].append(key)
     return [
-        InputError(f"has {kind} values in recording {some(found)}", f"{RESTORE}, or correct them", archive.path)
+        InputError(f"has {kind} values in recording {abbreviate(found)}", f"{RESTORE}, or correct them", archive.path)
         for kind, found in bad.items()
         if found
     ]
@@ -61,9 +61,9 @@ def _archive_faults(path: Path, shape: tuple[int, ...], ids: list[int] | None, d
         elif ids is not None:
             rows = dict.fromkeys(map(str, ids))
             if absent := [row for row in rows if row not in archive.members]:
-                faults.append(InputError(f"has no array for the metadata's row {some(absent)}", remedy, path))
+                faults.append(InputError(f"has no array for the metadata's row {abbreviate(absent)}", remedy, path))
             if extra := [key for key in keys if key not in rows]:
-                faults.append(InputError(f"has no metadata row for array {some(extra)}", remedy, path))
+                faults.append(InputError(f"has no metadata row for array {abbreviate(extra)}", remedy, path))
         if wrong := archive.header_faults():
             more = f" ({len(wrong) - 1} more arrays are wrong too)" if len(wrong) > 1 else ""
             faults.append(InputError(wrong[0].cause + more, wrong[0].remedy, path))
@@ -82,7 +82,9 @@ def _notes(dataset: Dataset) -> list[str]:
     conditions = sorted({trial[1:] for trial in found})
     for folder, person in dataset.person_folders.items():
         if absent := ["/".join(condition) for condition in conditions if (person, *condition) not in found]:
-            notes.append(f"{folder}: missing trial {some(absent, 16)}, which others have. Copy it, or go on without.")
+            notes.append(
+                f"{folder}: missing trial {abbreviate(absent, 16)}, which others have. Copy it, or go on without."
+            )
     return [*notes, *dataset.passed_over]
 
 

@@ -9,7 +9,7 @@ from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from stepup.data.layout import FEET, PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial
-from stepup.data.metadata import Footsteps, read_test_part, read_trial, some
+from stepup.data.metadata import Footsteps, abbreviate, read_test_part, read_trial
 from stepup.data.search import Contents, find_trials
 from stepup.data.strides import Source, Strides, pair_footsteps
 
@@ -123,11 +123,11 @@ def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
         references, probes = _test_strides(root, REFERENCE, faults), _test_strides(root, PROBE, faults)
     if references is not None:
         if leaked := set(references.people) & {trial.person for trial in trials}:
-            cause = f"enrols {some(sorted(leaked))}, who also appear in training"
+            cause = f"enrols {abbreviate(sorted(leaked))}, who also appear in training"
             remedy = "Take their folders out of the training set"
             faults.append(InputError(cause, remedy, root / REFERENCE.folder / REFERENCE.table))
         if probes is not None and (strangers := set(probes.people) - set(references.people)):
-            cause = f"has claims on {some(sorted(strangers))}, who are not enrolled"
+            cause = f"has claims on {abbreviate(sorted(strangers))}, who are not enrolled"
             faults.append(InputError(cause, "Correct ClaimID, or add references", root / PROBE.folder / PROBE.table))
     if references and probes and references.feet_per_sample != probes.feet_per_sample:
         cause = "has a Side column in only one of the tables of references and probes"

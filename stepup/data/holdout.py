@@ -17,7 +17,7 @@ from stepup.data.check import load_checked
 from stepup.data.dataset import Dataset, feet_of_edition
 from stepup.data.folders import new_folder
 from stepup.data.layout import MARKER, PROBE, REFERENCE, SIDES, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import REFERENCES_PER_PERSON, draw_references, parse_people
 from stepup.data.raw import read_strides
@@ -60,7 +60,7 @@ class Enrolling:
         ):
             chosen = allowed if wanted is None else allowed & (column == wanted.upper())
             if not chosen.any():
-                remedy = f"Choose among {some(np.unique(column[allowed]))}, or leave them out of --test-people"
+                remedy = f"Choose among {abbreviate(np.unique(column[allowed]))}, or leave them out of --test-people"
                 raise InputError(f"person {person} has no strides to enrol with {name} '{wanted}'", remedy)
             allowed = chosen
         # One stride, drawn as the competition would, settles what the user left open.

@@ -13,7 +13,7 @@ from eval.support.files import PathLike
 from eval.support.tables import parse_number, read_table
 from stepup.data.dataset import raise_first
 from stepup.data.layout import PROBE, REFERENCE, SIDES, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart, Trial
-from stepup.data.metadata import IS_RIGHT, read_test_part, read_trial, some
+from stepup.data.metadata import IS_RIGHT, abbreviate, read_test_part, read_trial
 from stepup.data.raw import read_footsteps
 from stepup.data.rows import row_of
 from stepup.data.search import find_trials
@@ -105,7 +105,7 @@ def trials_of(root: Path, person: int) -> list[Trial]:
         return trials
     raise_first(contents.faults)
     people = sorted({trial.person for trial in contents.trials})
-    raise InputError(f"has no trials of person {person}", f"Choose among {some(people)}", root)
+    raise InputError(f"has no trials of person {person}", f"Choose among {abbreviate(people)}", root)
 
 
 def choose_trials(trials: Sequence[Trial], footwear: str | None, speed: str | None) -> list[Trial]:
@@ -116,7 +116,7 @@ def choose_trials(trials: Sequence[Trial], footwear: str | None, speed: str | No
         if (footwear or trial.footwear).upper() == trial.footwear and (speed or trial.speed).upper() == trial.speed
     ]
     if not chosen:
-        known = some((f"{trial.footwear}/{trial.speed}" for trial in trials), shown=len(trials))
+        known = abbreviate((f"{trial.footwear}/{trial.speed}" for trial in trials), shown=len(trials))
         cause = f"has no trial {footwear or '*'}/{speed or '*'}"
         raise InputError(cause, f"Choose among {known}", trials[0].folder.parents[1])
     return chosen
@@ -168,5 +168,5 @@ def read_footstep(
         raise InputError("the arguments do not name one footstep", remedy)
     reader = TrialReader(choose_trials(trials_of(root, person), footwear, speed)[0])
     if footstep not in reader.ids:
-        raise InputError(f"has no FootstepID {footstep}", f"Choose among {some(reader.ids)}", reader.table.path)
+        raise InputError(f"has no FootstepID {footstep}", f"Choose among {abbreviate(reader.ids)}", reader.table.path)
     return reader.read([reader.ids.index(footstep)])[0]

@@ -26,7 +26,7 @@ def collecting(faults: list[InputError]) -> Iterator[None]:
         faults.append(fault)
 
 
-def some(values: Iterable[object], shown: int = 5) -> str:
+def abbreviate(values: Iterable[object], shown: int = 5) -> str:
     """A short list for a message."""
     names = [str(value) for value in values]
     return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
@@ -46,13 +46,13 @@ def _unique(table: Table, name: str) -> list[int]:
     values = table.integers(name)
     if len(set(values)) < len(values):
         repeated = [value for value, count in Counter(values).items() if count > 1]
-        raise InputError(f"column '{name}' repeats {some(repeated)}", "Give each row its own number", table.path)
+        raise InputError(f"column '{name}' repeats {abbreviate(repeated)}", "Give each row its own number", table.path)
     return values
 
 
 def _agree(table: Table, name: str, found: Sequence[object], expected: object) -> None:
     if others := set(found) - {expected}:
-        cause = f"column '{name}' says {some(sorted(map(repr, others)))}, but its folder says {expected!r}"
+        cause = f"column '{name}' says {abbreviate(sorted(map(repr, others)))}, but its folder says {expected!r}"
         raise InputError(cause, "Move the trial to its own folder, or correct the column", table.path)
 
 
@@ -62,7 +62,7 @@ def _unless_excluded(table: Table, name: str, convert: Callable[[str], int], exp
     if None in values:
         rows = zip(table.lines, values, table.flags("Exclude"), strict=True)
         if lines := [line for line, value, excluded in rows if value is None and not excluded]:
-            cause = f"column '{name}' has no value on line {some(lines)}"
+            cause = f"column '{name}' has no value on line {abbreviate(lines)}"
             raise InputError(cause, f"Write {expected}, or set Exclude to 1", table.path)
     return [False if value is None else value for value in values]
 
@@ -121,7 +121,9 @@ def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> tupl
         faults.append(InputError("has no rows", RESTORE, path))
         return None
     if gaps := [index for index in range(len(people)) if index not in people]:
-        faults.append(InputError(f"has no row with Index {some(gaps)}", "Index must count from 0 without gaps", path))
+        faults.append(
+            InputError(f"has no row with Index {abbreviate(gaps)}", "Index must count from 0 without gaps", path)
+        )
         return None
     order = sorted(range(len(people)), key=columns["Index"].__getitem__)
     return [people[index] for index in range(len(people))], columns["Side"] and [columns["Side"][row] for row in order]

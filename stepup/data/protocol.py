@@ -10,7 +10,7 @@ import numpy as np
 from eval.matching.claims import Claims
 from eval.support.errors import InputError
 from eval.support.files import fingerprint
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.data.strides import Strides
 
 REFERENCES_PER_PERSON = 5
@@ -48,8 +48,8 @@ def split_people(people: list[int], validation: list[int] | None = None) -> tupl
         count = max(round(len(people) * VALIDATION_SHARE), min(FEWEST_VALIDATION_PEOPLE, len(people) // 2))
         validation = people[len(people) - count :]
     if absent := sorted(set(validation) - set(people)):
-        cause = f"validation people {some(absent)} have no strides in this data set"
-        raise InputError(cause, f"Choose --val-people among {some(people)}")
+        cause = f"validation people {abbreviate(absent)} have no strides in this data set"
+        raise InputError(cause, f"Choose --val-people among {abbreviate(people)}")
     training = sorted(set(people) - set(validation))
     if len(training) < 2 or len(set(validation)) < 2:
         cause = f"{len(training)} people would train and {len(validation)} validate"
@@ -149,6 +149,6 @@ def validation_trials(strides: Strides, references: int = REFERENCES_PER_PERSON)
     )
     trials = Trials(strides[used], claims, np.concatenate(keys))
     if trials.labels.all() or not trials.labels.any():
-        cause = f"validation people {some(strides.people)} have too few strides to enrol and probe"
+        cause = f"validation people {abbreviate(strides.people)} have too few strides to enrol and probe"
         raise InputError(cause, "Validate on at least two people who have two separate strides each")
     return trials

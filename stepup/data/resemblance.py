@@ -14,7 +14,7 @@ from eval.support.errors import InputError
 from stepup.data.dataset import Dataset
 from stepup.data.footstep import Footstep, averaging_matrix
 from stepup.data.layout import PROBE, REFERENCE
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.data.raw import read_footsteps
 from stepup.data.strides import Source, Strides
 
@@ -89,9 +89,11 @@ def _stuck_place(training: list[Look], tested: list[Look]) -> str | None:
         return None
     rows, columns = (np.flatnonzero(stuck.any(axis)) for axis in (1, 0))
     if len(rows) < len(columns):
-        return f"row {some(rows)}"
+        return f"row {abbreviate(rows)}"
     return (
-        f"column {some(columns)}" if len(columns) < len(rows) else f"cells in row {some(rows)}, column {some(columns)}"
+        f"column {abbreviate(columns)}"
+        if len(columns) < len(rows)
+        else f"cells in row {abbreviate(rows)}, column {abbreviate(columns)}"
     )
 
 

@@ -10,7 +10,7 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from stepup.data.folders import PACKED_SUFFIXES, is_dead_link, is_folder, list_folder, unreadable
 from stepup.data.layout import PROBE, REFERENCE, SPEEDS, STANDING, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
-from stepup.data.metadata import collecting, some
+from stepup.data.metadata import abbreviate, collecting
 
 # 003, P003, sub-003, or 003 (1) as a browser names a second download. The metadata must confirm the number.
 PERSON_NAME = re.compile(r"(?:p|s|id|sub|subject|person|participant)?[ _-]?(\d{1,15})(?: ?\(\d+\))?", re.IGNORECASE)
@@ -80,7 +80,7 @@ def _name_packed(path: Path, stem: str, expected: bool, found: Contents) -> None
     if expected:
         found.faults.append(InputError("is still packed", "Unpack it here, or move it out of the data set", path))
     elif absent := sorted(person for person in owners - known if person is not None):
-        found.passed_over.append(f"{path}: people {some(absent)} are not unpacked from it, and are not read.")
+        found.passed_over.append(f"{path}: people {abbreviate(absent)} are not unpacked from it, and are not read.")
 
 
 def _name_stray(path: Path, found: Contents, inside: bool) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from eval.matching.backend import Backend, cannot_be_judged, is_blank
 from eval.matching.claims import Claims, claims_among
 from eval.support.console import warn
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.experiment.choice import Choice
 from submissions.scales import real_to_score
 
@@ -79,4 +79,4 @@ def blank_strides(transformed: Transformed) -> np.ndarray:
 def warn_of_blanks(references: Transformed, probes: Transformed) -> None:
     for side, consequence, transformed in (("Reference", "is left out", references), ("Probe", "scores 0", probes)):
         if len(blank := np.flatnonzero(blank_strides(transformed))):
-            warn(f"{side} {some(blank)} has a blank foot, and {consequence}.")
+            warn(f"{side} {abbreviate(blank)} has a blank foot, and {consequence}.")

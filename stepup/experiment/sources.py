@@ -11,7 +11,7 @@ from eval.support.console import note, warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike, file_digest
 from stepup.data.dataset import Dataset
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.data.protocol import split_people
 from stepup.data.strides import Strides
 from stepup.experiment.embeddings_file import read_embeddings
@@ -39,13 +39,14 @@ class Source:
 
 def _refuse_seen(people: list[int], seen: list[int], path: PathLike) -> None:
     if leaked := sorted(set(people) & set(seen)):
-        raise InputError(f"was trained on people {some(leaked)}", "Name --val-people whom it never saw", path)
+        raise InputError(f"was trained on people {abbreviate(leaked)}", "Name --val-people whom it never saw", path)
 
 
 def _guess_validation(people: list[int]) -> list[int]:
     guessed = split_people(people)[1]
     warn(
-        f"Nobody is known to be new to this model, so people {some(guessed)} stand in. No validation EER is given, "
+        f"Nobody is known to be new to this model, so people {abbreviate(guessed)} stand in. "
+        "No validation EER is given, "
         "and thresholds are kept lenient. For better ones, name people whom it never saw with --val-people."
     )
     return guessed
@@ -65,7 +66,7 @@ def from_checkpoint(
     everyone, network = dataset.with_feet(saved.recipe.feet).training, Network(saved.recipe, saved.model())
     enrolled = dataset.references.people if dataset.references else []
     if seen := sorted(set(enrolled) & {*saved.training_people, *saved.validation_people}):
-        cause = f"was trained or validated on people {some(seen)}, who are enrolled in {dataset.root}"
+        cause = f"was trained or validated on people {abbreviate(seen)}, who are enrolled in {dataset.root}"
         raise InputError(cause, "Train on this data set's own training folder", path)
     trained, held_out, is_unseen = saved.training_people, saved.validation_people, True
     if not validate:
@@ -95,7 +96,7 @@ def from_file(path: Path, dataset: Dataset, val_people: list[int] | None) -> Sou
     found, (references, probes) = read_embeddings(path, dataset), dataset.competition()
     table = found.table
     if enrolled := sorted(set(references.people) & {*table.people, *found.seen_people}):
-        cause = f"has training people {some(enrolled)}, who are enrolled in {dataset.root}"
+        cause = f"has training people {abbreviate(enrolled)}, who are enrolled in {dataset.root}"
         raise InputError(cause, "Train only on this data set's own training folder", path)
     named = val_people or found.validation_people
     _refuse_seen(named, found.seen_people, path)

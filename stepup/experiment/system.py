@@ -18,7 +18,7 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from stepup.data.footstep import Footstep
 from stepup.data.layout import sample_shape
-from stepup.data.metadata import IS_RIGHT, some
+from stepup.data.metadata import IS_RIGHT, abbreviate
 from stepup.data.strides import Strides
 from stepup.experiment.choice import Choice, Pick
 from stepup.experiment.rehearsal import COHORT_SHARE
@@ -130,7 +130,7 @@ class System:
     def _embed_batch(self, samples: list[ArrayLike], sides: Iterable[str] | None) -> Enrolment:
         raw, shape = [np.asarray(sample) for sample in samples], sample_shape(self.feet)
         if not raw or any(sample.shape != shape or sample.dtype.kind not in "uif" for sample in raw):
-            cause = f"got samples of shape {some({sample.shape for sample in raw}) or 'none'}"
+            cause = f"got samples of shape {abbreviate({sample.shape for sample in raw}) or 'none'}"
             raise InputError(cause, f"Enrol a list of number arrays of shape {shape}, and verify one of them")
         right = self._sides(sides, len(raw))
         try:

@@ -17,7 +17,7 @@ from eval.support.kinds import describe, refuse_other_kind
 from eval.support.tables import decode, read_text
 from stepup.data.archive import DAMAGE, Header, Member, read_header
 from stepup.data.folders import RESTORE, is_system_name, require_file
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.recordings.mat import Mat
 from stepup.recordings.text import parse_export
 
@@ -131,7 +131,7 @@ def _choose(names: list[str], recording: Recording) -> str:
         return names[0]
     if recording.array is None or recording.array not in names:
         cause = f"has no array '{recording.array}'" if recording.array else f"holds {len(names)} recordings"
-        raise InputError(cause, f"Name one of {some(names)} in the manifest's column 'array'", recording.path)
+        raise InputError(cause, f"Name one of {abbreviate(names)} in the manifest's column 'array'", recording.path)
     return recording.array
 
 

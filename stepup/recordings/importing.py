@@ -15,7 +15,7 @@ from eval.support.files import PathLike
 from eval.support.tables import parse_integer, write_table
 from stepup.data.folders import is_folder, new_folder
 from stepup.data.layout import MARKER
-from stepup.data.metadata import collecting, some
+from stepup.data.metadata import abbreviate, collecting
 from stepup.data.search import person_number
 from stepup.recordings.frames import Recording
 from stepup.recordings.listing import find_recordings, storable
@@ -189,7 +189,7 @@ def _warn_of_people(names: list[str], strides: Counter[str], reasons: Counter[st
     if not (without := [name for name in names if not strides[name]]):
         return []
     hint = " Every step lasts too long for a walk: check --hz." if set(reasons) == {"standing"} and not +strides else ""
-    return [f"These people have no stride: {some(without)}. It takes a whole left and a whole right step.{hint}"]
+    return [f"These people have no stride: {abbreviate(without)}. It takes a whole left and a whole right step.{hint}"]
 
 
 def describe_import(result: Imported) -> str:

@@ -16,7 +16,7 @@ from eval.support.files import PathLike, require_writable
 from eval.support.origin import as_option, record_origin
 from stepup.data.dataset import feet_of_edition, load_dataset
 from stepup.data.fingerprints import strides_key, version_1_key
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.data.protocol import as_people, split_people
 from stepup.data.strides import Strides
 from stepup.hardware import find_hardware, out_of_memory
@@ -161,7 +161,7 @@ def train(
         raise InputError("the batch is too small to share", f"Use a --batch-size of {8 * hardware.world} or more")
     if hardware.is_main_process:
         note(f"Training {chosen.name} on {hardware}: {len(people)} people, {len(training_strides):,} strides")
-        note(f"{len(held_out)} of {len(strides.people)} people validate: {some(held_out, 15)}")
+        note(f"{len(held_out)} of {len(strides.people)} people validate: {abbreviate(held_out, 15)}")
     with sole_writer(folder) if hardware.is_main_process else nullcontext():
         prepare([strides], [chosen.view], num_workers)
         training = Training(chosen, training_strides, strides.of_people(held_out), hardware, seed, origin)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.experiment.report import figures
 from stepup.experiment.report.document import EER, Document, Scored
 from stepup.experiment.report.enrolling import as_claims, enrol, in_own_shoes, is_reference, score_galleries
@@ -69,7 +69,7 @@ def add_amounts(document: Document, held: HeldOut, references: Sequence[int], pr
     for name, (column, counts, study, rule) in studies.items():
         frame, title = study(held, counts), f"EER against the number of {column.lower()}."
         if left_out := [count for count in counts if count not in set(frame.get(column, ()))]:
-            document.paragraph(f"Too few held-out people have enough strides for --{name} {some(left_out)}.")
+            document.paragraph(f"Too few held-out people have enough strides for --{name} {abbreviate(left_out)}.")
         if len(frame):
             document.table(f"eer_by_{name}", f"{title} {rule}", frame)
             pictures.append((f"eer_by_{name}", f"{title} The band is the interval.", figures.curve(frame, column, EER)))

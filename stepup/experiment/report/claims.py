@@ -14,7 +14,7 @@ from eval.support.errors import InputError
 from eval.support.names import value_key
 from eval.support.tables import column_key, parse_number
 from stepup.data.layout import SIDES
-from stepup.data.metadata import some
+from stepup.data.metadata import abbreviate
 from stepup.data.rows import Row, holds_ids
 from stepup.experiment.report.held_out import HeldOut
 
@@ -42,9 +42,8 @@ def _warn_of_text_among_numbers(name: str, cells: Sequence[str]) -> None:
         except ValueError:
             words.append(repr(cell))
     if words and len(filled) - len(words) > MOST_UNBANDED_VALUES:
-        warn(
-            f"Column '{name}' is not put into bands, since it has {some(words)} among its numbers. Correct those cells."
-        )
+        cause = f"it has {abbreviate(words)} among its numbers"
+        warn(f"Column '{name}' is not put into bands, since {cause}. Correct those cells.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +102,7 @@ class ClaimColumns:
         people, places = np.unique(self.held.claimed, return_inverse=True)
         if absent := [person for person in people.tolist() if person not in self.participants]:
             remedy = "Add a row for each, whose other cells may be empty, and give that table with --participants"
-            raise InputError(f"the table of participants has no row for people {some(absent)}", remedy)
+            raise InputError(f"the table of participants has no row for people {abbreviate(absent)}", remedy)
         return _spread(_cells([self.participants[person] for person in people.tolist()], name), places)
 
     def groups(self, names: Sequence[str], bands: int) -> np.ndarray:
