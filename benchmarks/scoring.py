@@ -56,11 +56,11 @@ SCRIPTS = {
     "Script: `loadtxt` and scikit-learn's ROC, EER only": LOAD + SCIKIT_LEARN_ROC + PRINT_EER,
     "Script: `loadtxt` and a ROC in NumPy, EER only": LOAD + NUMPY_ROC + PRINT_EER,
 }
-# What `score` and `fuse` would have to import in place of their own few lines.
+# These times show what it would cost `score` and `fuse` to call a library in place of a few lines of their own.
 IMPORTS = {
     "numpy": "Every command",
     "scipy.special": "SciPy's Student's t",
-    "scipy.optimize": "SciPy's isotonic regression; a fitted `fuse` does import it",
+    "scipy.optimize": "SciPy's isotonic regression, and the minimiser that `fuse` uses",
     "sklearn.linear_model": "scikit-learn's logistic regression",
 }
 
