@@ -333,3 +333,34 @@ def test_ctrl_c_during_start_up_ends_quietly(module):
     command = [sys.executable, "-c", INTERRUPT_AN_IMPORT.format(module=module), "score", "good.zip"]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode in (130, -signal.SIGINT) and not ended.stderr.strip()
+
+
+def test_a_fusion_does_not_replace_the_truth(stepup):
+    before = Path("truth.csv").read_bytes()
+    assert "truth.csv: is a text file" in stepup("fuse good.zip weak.zip --output truth.csv", fails=True)
+    assert Path("truth.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "line", ["fuse good.zip weak.zip --output new.csv", "score good.zip --truth truth.csv --report new.zip"]
+)
+def test_a_new_output_must_not_have_the_suffix_of_another_format(stepup, line):
+    assert "is the wrong name" in stepup(line, fails=True)
+    assert not list(Path().glob("new.*"))
+
+
+def test_every_group_of_a_single_column_has_intervals(stepup):
+    (result,) = stepup("score good.zip --truth truth.csv --by Pace --json")
+    assert len(result["by"]["Pace"]) == 2
+    for group in result["by"]["Pace"].values():
+        low, high = group["intervals"]["eer"]
+        assert low < group["eer"] < high
+
+
+def test_a_default_fusion_scores_a_claim_the_same_among_fewer_probes(stepup):
+    for name in ("good", "weak"):
+        whole = read_submission(f"{name}.zip")
+        write_submission(f"few_{name}.zip", Submission(whole.scores[:50], whole.threshold, validation=whole.validation))
+    stepup("fuse good.zip weak.zip --output all.zip")
+    stepup("fuse few_good.zip few_weak.zip --output few.zip")
+    assert np.array_equal(read_submission("few.zip").scores, read_submission("all.zip").scores[:50])

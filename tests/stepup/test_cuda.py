@@ -210,3 +210,10 @@ def test_processes_use_what_the_platform_has_and_wait_for_a_slow_one(monkeypatch
     monkeypatch.setattr(torch.distributed, "init_process_group", lambda name, timeout: started.extend([name, timeout]))
     hardware.find_hardware(float32=True)
     assert ("nccl" in started[0]) == has_nccl and started[1].days >= 1
+
+
+@pytest.mark.parametrize(("has_bfloat16", "precision"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_the_precision_on_a_cpu_follows_the_public_list_of_its_capabilities(monkeypatch, has_bfloat16, precision):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bfloat16})
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported", raising=False)  # Any release may drop a private name.
+    assert hardware.find_hardware("cpu").precision == precision

@@ -1,9 +1,11 @@
 """Two CPU processes under torchrun, on this machine's loopback address, against one process."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -85,3 +87,33 @@ def test_a_run_dealt_across_processes_is_the_run_of_one(data, tmp_path):
     assert np.array_equal(
         read_submission(tmp_path / "two/submission.zip").scores, read_submission(alone.submission).scores
     )
+
+
+RUNS_WITHOUT_TRAINING = """
+import sys, eval, stepup
+from stepup.hardware import find_hardware
+
+data, finished, output = sys.argv[1:]
+hardware = find_hardware("cpu")
+stepup.run(data, finished, device="cpu", recipes=[f"{finished}/../tiny.py"])
+try:
+    stepup.run(f"{output}/absent", output, device="cpu")
+except eval.InputError:
+    assert hardware.is_main_process
+open(f"{output}/released {hardware.rank}", "w").close()
+"""
+
+
+def test_the_other_processes_are_released_when_a_run_trains_nothing(small, tmp_path):
+    """First the run is a finished one of version 1, and then its data set is missing."""
+    stored = shutil.copytree(Path(__file__).parent / "version1", tmp_path / "version1")
+    script = tmp_path / "runs.py"
+    script.write_text(RUNS_WITHOUT_TRAINING)
+    both = torchrun(script, small, stored / "run", tmp_path, stderr=subprocess.PIPE)
+    try:
+        errors = both.communicate(timeout=120)[1]
+    finally:
+        both.terminate()
+    assert both.returncode == 0, errors
+    assert "keeps its scores" in errors
+    assert len(list(tmp_path.glob("released *"))) == 2

@@ -83,3 +83,9 @@ def test_no_validation_probe_shares_a_footstep_with_its_references(data):
     feet = trials.strides.feet
     for probe, target in zip(trials.claims.probe, trials.claims.target, strict=True):
         assert not set(feet[probe]) & set(feet[trials.claims.enrolments[target]].ravel())
+
+
+def test_the_same_shoe_is_a_property_of_genuine_claims_only(data):
+    truth = read_truth(data / "truth.csv")
+    assert set(truth.column("Shoe")[truth.labels]) == {"same", "changed"}
+    assert set(truth.column("Shoe")[~truth.labels]) == {""}

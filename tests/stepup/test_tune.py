@@ -1,12 +1,17 @@
 import json
 import shutil
+from dataclasses import replace
 
+import optuna
 import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import stepup
 from eval import InputError
 from stepup.experiment.tuning import trial
 from stepup.experiment.tuning.space import search_space, with_settings
+from stepup.experiment.tuning.tune import RANDOM_TRIALS
+from stepup.hardware import find_hardware
 
 START = stepup.find_recipe("temporal").replace(batch_size=16)
 OWN = """
@@ -71,3 +76,29 @@ def test_the_search_starts_at_the_recipe_itself(name):
     recipe = stepup.find_recipe(name)
     space, start = search_space(recipe)
     assert space.keys() == start.keys() and with_settings(recipe, start).replace(model_options={}) == recipe
+
+
+def test_the_starting_recipe_is_finished_even_in_a_study_that_holds_only_better_trials(searched, data, tmp_path):
+    """Another machine may have filled a shared study while the starting recipe's trial was interrupted."""
+    folder = shutil.copytree(searched[0].recipe.parent, tmp_path / "search")
+    journal = JournalStorage(JournalFileBackend(str(folder / "study.journal")))
+    earlier, storage = optuna.load_study(study_name=None, storage=journal), f"sqlite:///{tmp_path / 'study.db'}"
+    shared = optuna.create_study(storage=storage, study_name=earlier.study_name)
+    for name, value in earlier.user_attrs.items():
+        shared.set_user_attr(name, value)
+    other = earlier.trials[1]
+    perfect = {"value": 0.0, "intermediate_values": dict.fromkeys(other.intermediate_values, 0.0)}
+    # With this many finished trials, the pruner stops any trial that is behind them.
+    for _ in range(RANDOM_TRIALS):
+        shared.add_trial(optuna.trial.create_trial(params=other.params, distributions=other.distributions, **perfect))
+    stepup.tune(data, tmp_path / "second", START, trials=1, storage=storage)
+    assert shared.trials[-1].params == search_space(START)[1]
+    assert shared.trials[-1].state == optuna.trial.TrialState.COMPLETE
+
+
+def test_under_torchrun_each_process_trains_its_trials_alone(searched, data, tmp_path, monkeypatch):
+    one_of_two = replace(find_hardware("cpu"), rank=1, world=2)
+    monkeypatch.setattr("stepup.experiment.tuning.tune.find_hardware", lambda _: one_of_two)
+    folder = shutil.copytree(searched[0].recipe.parent, tmp_path / "search")
+    # No other process exists, so any attempt to share a batch with one would raise.
+    assert stepup.tune(data, folder, START, trials=5).trials == 5

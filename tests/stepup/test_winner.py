@@ -115,3 +115,14 @@ def test_nothing_else_in_their_file_is_run(network, tmp_path):
     with pytest.raises(InputError, match="pickled"):
         stepup.load_checkpoint(tmp_path / "best.pt")
     assert not (tmp_path / "ran").exists()
+
+
+def test_their_lines_to_check_and_train_work(small, tmp_path, cli):
+    assert cli("check", "--dataset-root", small)[0] == 0
+    flags = "--loss circle --epochs 1 --batch-size 8 --lr 1e-4 --num-workers 0 --seed 1 --sample-size 24x22x20"
+    status, output, errors = cli(
+        "train", "--dataset-root", small, "--output-dir", tmp_path, *flags.split(), "--max-steps", 1
+    )
+    assert status == 0, errors
+    assert "all pairs" in output
+    assert stepup.load_checkpoint(tmp_path / "best.pt").recipe.view.size == SIZE
