@@ -1,10 +1,11 @@
-"""How often the 95% intervals hold the truth, and how wide they are, on simulated people.
+"""How often the 95% intervals contain the true rate, and how wide they are, on simulated people.
 
     python benchmarks/intervals.py [--draws 500] [--worlds tuning|checking] [--people 4 5 8 15 40]
 
-Each draw is a new group of people from one world. The truth is the figure of a very large group. The width is the mean
-width of the intervals over that of the ideal one: the central 95% of the measured figures, which only a simulation can
-know. The constants in `eval.limits` were chosen on the tuning worlds alone.
+A world is a simulated population, and each draw is a new group of people from it. The true rate is that of a very large
+group. The width is the mean width of the intervals, divided by that of the ideal interval. The ideal interval holds the
+central 95% of the measured rates, so only a simulation can know it. The constants in `eval.limits` were chosen on the
+tuning worlds alone.
 """
 
 import argparse
@@ -19,7 +20,9 @@ from eval.bootstrap import estimate
 
 KEYS = ("eer", "fmr", "fnmr")
 RESAMPLES = 200
-GENUINE_SHARE = 0.26
+GENUINE_SHARE = 0.26  # As in the claim lists of `stepup holdout`.
+# The size of the group that gives the true rates. The odd count keeps the curve from running along 1% FMR.
+TRUTH_PEOPLE, TRUTH_CLAIMS = 500_000, 2_000_001
 Effect = Callable[[np.random.Generator, int], Floats]
 
 
@@ -42,9 +45,9 @@ def heavy_tailed(scale: float) -> Effect:
 
 @dataclass(frozen=True)
 class World:
-    """Scores have a noise of 1. Each person adds an effect to their genuine claims and one to their impostor claims."""
+    """A population. Scores have unit noise, and each person shifts their own genuine and impostor scores."""
 
-    gap: float
+    gap: float  # Between the mean genuine and the mean impostor score.
     genuine_effect: Effect
     impostor_effect: Effect
     claims_per_person: int = 200
@@ -60,8 +63,9 @@ class World:
         activity = rng.lognormal(0, self.imbalance, people)
         walker = rng.choice(people, count, p=activity / activity.sum())
         labels = rng.random(count) < GENUINE_SHARE
-        labels[:2] = True, False
-        return labels, walker, np.where(labels, walker, (walker + rng.integers(1, people, count)) % people)
+        labels[:2] = True, False  # Both classes must occur.
+        someone_else = (walker + rng.integers(1, people, count)) % people
+        return labels, walker, np.where(labels, walker, someone_else)
 
     def scores(self, people: int, walker: Indices, claimed: Indices, rng: np.random.Generator) -> Floats:
         ease, likeness = self.genuine_effect(rng, people), self.impostor_effect(rng, people)
@@ -71,8 +75,8 @@ class World:
 
     def truth(self) -> dict[str, float]:
         rng = np.random.default_rng(0)
-        labels, walker, claimed = self.claims(500_000, 2_000_001, rng)
-        return eval.leaderboard_metrics(labels, self.scores(500_000, walker, claimed, rng), self.threshold)
+        labels, walker, claimed = self.claims(TRUTH_PEOPLE, TRUTH_CLAIMS, rng)
+        return eval.leaderboard_metrics(labels, self.scores(TRUTH_PEOPLE, walker, claimed, rng), self.threshold)
 
 
 WORLDS = {
@@ -131,9 +135,8 @@ def main() -> None:
         for name, world in WORLDS[kind].items():
             truth = world.truth()
             for people in options.people:
-                print(
-                    f"| {' | '.join([name, str(people), *measure(world, truth, people, options.draws)])} |", flush=True
-                )
+                cells = [name, str(people), *measure(world, truth, people, options.draws)]
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""95% intervals. They are over people where people are known, since the claims of one person fail together."""
+"""95% confidence intervals. Where IDs are known, people are resampled, since one person's claims fail together."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,13 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Difference:
-    """The figure of one system minus that of another, in percentage points, with its 95% interval."""
+    """The figure of one system minus that of another, in percentage points, with its 95% interval.
+
+    Attributes:
+        value: The measured difference.
+        low: The lower limit of its interval.
+        high: The upper limit of its interval.
+    """
 
     value: float
     low: float
@@ -27,7 +33,7 @@ class Difference:
 
     @property
     def is_clear(self) -> bool:
-        """Whether the interval leaves out zero."""
+        """Whether the interval excludes zero, so that chance is an unlikely cause of the difference."""
         return self.low > 0 or self.high < 0
 
 
@@ -47,28 +53,29 @@ class Estimate:
     drawn: Resamples
 
     def interval(self, key: str) -> Interval:
+        """The interval of one figure, such as "eer", in percent."""
         genuine, impostor = self.drawn.samples[True], self.drawn.samples[False]
         prior = genuine.claims / (genuine.claims + impostor.claims)
-        share = {"fmr": 0, "fnmr": 1, "fnmr@fmr1": 1, "eer": 0.5, "bac": 0.5, "acc": prior, "error": prior}[key]
-        counted = [replace(genuine, share=share), replace(impostor, share=1 - share)]
-        return percent_interval(
-            self.measured[key], self.resampled[key], self.drawn, [sample for sample in counted if sample.share]
-        )
+        genuine_shares = {"fmr": 0, "fnmr": 1, "fnmr@fmr1": 1, "eer": 0.5, "bac": 0.5, "acc": prior, "error": prior}
+        weighted = [replace(genuine, share=genuine_shares[key]), replace(impostor, share=1 - genuine_shares[key])]
+        counted = [sample for sample in weighted if sample.share]
+        return percent_interval(self.measured[key], self.resampled[key], self.drawn, counted)
 
     def intervals(self) -> dict[str, Interval]:
         return {key: self.interval(key) for key in self.measured}
 
     def minus(self, other: "Estimate", key: str) -> Difference:
+        """This system's figure minus that of `other`, which must have been measured on the same resamples."""
         gap = self.measured[key] - other.measured[key]
         if not any(self.drawn.variance(one.resampled[key]) for one in (self, other)):
-            # Resamples without errors cannot show how the two vary together.
+            # Resamples without errors cannot show how the two systems vary together, so assume the worst.
             (low, high), (other_low, other_high) = self.interval(key), other.interval(key)
             return Difference(gap, low - other_high, high - other_low)
-        reach = _t_reach(self.resampled[key] - other.resampled[key], self.drawn)
-        return Difference(gap, max(gap - reach, -100.0), min(gap + reach, 100.0))
+        half_width = _student_half_width(self.resampled[key] - other.resampled[key], self.drawn)
+        return Difference(gap, max(gap - half_width, -100.0), min(gap + half_width, 100.0))
 
 
-def _t_reach(resampled: Floats, drawn: Resamples) -> float:
+def _student_half_width(resampled: Floats, drawn: Resamples) -> float:
     return student_t(drawn.people - 1) * math.sqrt(drawn.variance(resampled))
 
 
@@ -102,17 +109,17 @@ def intervals(
     resamples: int = 1000,
     seed: int = 0,
 ) -> dict[str, Interval]:
-    """The 95% interval of each leaderboard figure.
+    """Compute the 95% confidence interval of each leaderboard figure.
 
-    With IDs, the intervals say what to expect of other people like these. Without, they say only what to expect of
-    more claims by the same people.
+    With IDs, the intervals say what to expect of other people like these. Without IDs, they say only what to expect
+    of more claims by the same people.
 
     Args:
         labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
-        scores: The score of each claim.
+        scores: The score of each claim, of shape (claims,). A higher score means more alike.
         threshold: Claims with a score at or above this are accepted.
-        people: The ID of the person who made each claim.
-        claimed: The ID that they claimed.
+        people: The ID of the person who made each claim, of shape (claims,).
+        claimed: The ID that was claimed in each claim, of shape (claims,).
         resamples: How many bootstrap resamples measure the variance.
         seed: The seed of those resamples.
 
@@ -134,30 +141,39 @@ def paired_difference(
     resamples: int = 1000,
     seed: int = 0,
 ) -> dict[str, Difference]:
-    """Compare two systems on the same claims. Without IDs, the result holds only for these very people.
+    """Compare two systems on the same claims. Without IDs, the result holds only for the people who were tested.
 
-    `first` and `second` are each a pair of scores and a threshold. The other arguments and the errors are as in
-    `intervals`.
+    Args:
+        labels: 1 for a genuine claim and 0 for an impostor claim, of shape (claims,).
+        first: The scores of one system, of shape (claims,), and its threshold.
+        second: The scores and the threshold of the other system.
+        people: The ID of the person who made each claim, of shape (claims,).
+        claimed: The ID that was claimed in each claim, of shape (claims,).
+        resamples: How many bootstrap resamples measure the variance.
+        seed: The seed of those resamples.
 
     Returns:
-        The first minus the second, for each key of `leaderboard_metrics`.
+        The first minus the second in percentage points, for each key of `leaderboard_metrics`.
+
+    Raises:
+        InputError: The lengths differ, a class has no claim, or a score is not finite.
     """
-    ours, theirs = estimate(labels, [first, second], people, claimed, resamples, seed)
-    return {key: ours.minus(theirs, key) for key in ours.measured}
+    of_first, of_second = estimate(labels, [first, second], people, claimed, resamples, seed)
+    return {key: of_first.minus(of_second, key) for key in of_first.measured}
 
 
 def mean_interval(
     values: ArrayLike, people: ArrayLike, resamples: int = 1000, seed: int = 0, *, percent: bool = True
 ) -> Interval:
-    """The 95% interval of a mean over trials, for other people like these.
+    """Compute the 95% confidence interval of a mean over trials, for other people like these.
 
     Args:
         values: One value per trial, of shape (trials,). For an error rate, pass `100 * (true != predicted)`.
         people: The ID of the person in each trial. If all are the same, trials are resampled in place of people.
         resamples: How many bootstrap resamples measure the variance.
         seed: The seed of those resamples.
-        percent: The values are percentages, so the interval allows for errors that did not occur. Pass False for
-            another quantity, which gets Student's interval. So do values outside 0 to 100.
+        percent: Whether the values are percentages. If so, the interval allows for errors that did not occur. If not,
+            or if a value is outside 0 to 100, it is Student's t interval.
 
     Returns:
         (low, high), in the unit of `values`.
@@ -172,5 +188,5 @@ def mean_interval(
     resampled = mean + drawn.means(values - mean)  # Centred, since the weights are summed in single precision.
     if percent and 0 <= values.min() <= values.max() <= 100:
         return percent_interval(mean, resampled, drawn, [drawn.samples[True]])
-    reach = _t_reach(resampled, drawn)
-    return mean - reach, mean + reach
+    half_width = _student_half_width(resampled, drawn)
+    return mean - half_width, mean + half_width

@@ -1,14 +1,15 @@
 """The 95% limits of an error rate, when the claims of one person tend to fail together.
 
-The limits are Wilson's, on an effective number of claims: the number of independent claims that would give a rate as
-steady as the one that was measured. Rates in this module are fractions. `benchmarks/intervals.py` measures coverage.
+The limits are Wilson's, for an effective number of claims: the number of independent claims that would give a rate with
+the same variance. The relative variance, which is the variance divided by rate * (1 - rate), is 1 over that number.
+Rates in this module are fractions. `benchmarks/intervals.py` measures how often the limits contain the true rate.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-NORMAL_QUANTILE = 1.959964  # The 97.5% point, for intervals that hold the truth 95% of the time.
+NORMAL_QUANTILE = 1.959964  # The 97.5% point, for intervals that contain the true value 95% of the time.
 # Until enough people have shown errors, two claims of one person are assumed to fail together with this correlation.
 ASSUMED_CORRELATION = 0.25
 # The assumption counts as much as this many people with errors.
@@ -17,19 +18,21 @@ ASSUMED_PEOPLE = 2.0
 # up to this share, and by half as much once `SKEW_FADES_AT` people have shown errors.
 SKEW_MARGIN = 0.5
 SKEW_FADES_AT = 50
-# A small group often lacks the rare person who makes most errors. However steady the group looks, the limits leave room
-# for errors that it did not show, and that come together with this correlation. By label: genuine, impostor.
+# A small group often lacks the rare person who makes most errors. So the limits always leave room for errors that did
+# not occur, and assume this correlation between them. The key is True for genuine claims and False for impostor claims.
 UNSEEN_CORRELATION = {True: 0.5, False: 0.35}
+# A rate this close to 0 or 1 differs from it only by rounding, and has no relative variance.
+ROUNDING_ERROR = 1e-12
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The claims of one class behind a rate.
+    """The claims of one class, genuine or impostor, on which a rate was measured.
 
     Attributes:
         label: True for genuine claims, and for trials of identification.
         claims: How many claims there are.
-        people: How many people made them. Unequal numbers of claims per person make this smaller than the head count.
+        people: How many people made them. This is an effective number, which is lower if some made more claims.
         share: The weight of this class in the rate. It is 0.5 for each class in the EER, for example.
     """
 
@@ -38,15 +41,15 @@ class Sample:
     people: float
     share: float = 1.0
 
-    def noise(self, correlation: float) -> float:
-        """1 over the effective number of claims, if two claims of one person have this correlation."""
+    def relative_variance(self, correlation: float) -> float:
+        """This class's part of the relative variance, if two claims of one person have this correlation."""
         return self.share * (correlation / self.people + (1 - correlation) / self.claims)
 
 
 def student_t(freedom: float) -> float:
-    """The 97.5% point of Student's t, by Fisher's series in 1 / freedom. From 2 degrees on, it is within 1%.
+    """The 97.5% point of Student's t, by Fisher's series. It is within 1% for 2 or more degrees of freedom.
 
-    SciPy has this, but importing it would be a large part of `stepup score`: see `benchmarks/scoring.py`.
+    SciPy has this, but importing it would take much of the time of `stepup score`: see `benchmarks/scoring.py`.
     """
     z, freedom = NORMAL_QUANTILE, max(freedom, 1)
     terms = (
@@ -67,25 +70,32 @@ def rate_limits(rate: float, variance: float, samples: Sequence[Sample]) -> tupl
         variance: Its variance between groups of people like this one.
         samples: The classes of claims that it was measured on.
     """
-    unseen = _wilson(0, max(sample.noise(UNSEEN_CORRELATION[sample.label]) for sample in samples))[1]
-    low, high = _wilson(rate, _noise(rate, variance, samples)) if min(rate, 1 - rate) > 1e-12 else (rate, rate)
-    return min(low, rate - rate * unseen), max(high, rate + (1 - rate) * unseen)
+    unseen_variance = max(sample.relative_variance(UNSEEN_CORRELATION[sample.label]) for sample in samples)
+    _, unseen_rate = _wilson_limits(0, unseen_variance)
+    low = high = rate
+    if min(rate, 1 - rate) > ROUNDING_ERROR:
+        low, high = _wilson_limits(rate, _cautious_relative_variance(rate, variance, samples))
+    return min(low, rate - rate * unseen_rate), max(high, rate + (1 - rate) * unseen_rate)
 
 
-def _noise(rate: float, variance: float, samples: Sequence[Sample]) -> float:
-    """1 over the effective number of claims, from what was measured and, where that says little, what is assumed."""
+def _cautious_relative_variance(rate: float, variance: float, samples: Sequence[Sample]) -> float:
+    """Combine the measured variance with the assumed one, which counts more when few people made errors."""
     people = min(sample.people for sample in samples)
     measured = variance / (rate * (1 - rate))
-    assumed = max(sample.noise(ASSUMED_CORRELATION) for sample in samples)
+    assumed = max(sample.relative_variance(ASSUMED_CORRELATION) for sample in samples)
     people_with_errors = 1 / (1 / people + variance / min(rate, 1 - rate) ** 2)
-    trust = people_with_errors / (people_with_errors + ASSUMED_PEOPLE)
-    noise = max(trust * measured + (1 - trust) * assumed, measured * (student_t(people - 1) / NORMAL_QUANTILE) ** 2)
-    noise *= 1 + SKEW_MARGIN * trust * SKEW_FADES_AT / (SKEW_FADES_AT + people_with_errors)
-    return min(noise, max(1 / people, measured))  # At worst, each person counts as a single claim.
+    measured_weight = people_with_errors / (people_with_errors + ASSUMED_PEOPLE)
+    combined = measured_weight * measured + (1 - measured_weight) * assumed
+    # The variance is itself an estimate, so the interval must be at least as wide as Student's.
+    as_student = measured * (student_t(people - 1) / NORMAL_QUANTILE) ** 2
+    skew_factor = 1 + SKEW_MARGIN * measured_weight * SKEW_FADES_AT / (SKEW_FADES_AT + people_with_errors)
+    worst_case = max(1 / people, measured)  # Each person counts as a single claim.
+    return min(max(combined, as_student) * skew_factor, worst_case)
 
 
-def _wilson(rate: float, noise: float) -> tuple[float, float]:
-    reach = NORMAL_QUANTILE**2 * noise
-    centre = (rate + reach / 2) / (1 + reach)
-    half_width = math.sqrt(reach * rate * (1 - rate) + reach**2 / 4) / (1 + reach)
+def _wilson_limits(rate: float, relative_variance: float) -> tuple[float, float]:
+    """Wilson's score interval. SciPy's needs whole counts, and the effective number of claims is not whole."""
+    correction = NORMAL_QUANTILE**2 * relative_variance
+    centre = (rate + correction / 2) / (1 + correction)
+    half_width = math.sqrt(correction * rate * (1 - rate) + correction**2 / 4) / (1 + correction)
     return max(centre - half_width, 0.0), min(centre + half_width, 1.0)

@@ -1,4 +1,4 @@
-"""Bootstrap resamples, held as weights so that no claim is copied or sorted again."""
+"""Bootstrap resamples, stored as weights so that no claim is copied or sorted again."""
 
 from dataclasses import dataclass, replace
 
@@ -10,14 +10,16 @@ from eval.curve import Curve, Rates
 from eval.limits import Sample
 from eval.support.errors import InputError
 
-# More people or claims than this are dealt at random into this many groups, which vary just as they do.
+# More people or claims than this are split at random into this many groups, and the groups are resampled.
+# That gives about the same variance in much less time.
 MAX_GROUPS = 150
-# A resampled curve is exact at up to this many thresholds per class, and straight between them.
+# A resampled curve is exact at up to this many thresholds per class, and interpolated between them.
 THRESHOLDS_PER_CLASS = 100
-# Weights are multiplied out for this many resamples at a time, which bounds the memory.
+# Weights are computed for this many resamples at a time, which limits the memory use.
 RESAMPLES_PER_BLOCK = 500
-# If only one person of an impostor claim is known, variances are raised for the other, whose effect cannot be seen.
-HALF_KNOWN_MARGIN = 1.5
+# If only one person of an impostor claim is known, the effect of the other cannot be measured.
+# Variances are multiplied by this factor to allow for it.
+ONE_ID_VARIANCE_FACTOR = 1.5
 
 Counts = NDArray[np.float32]
 
@@ -29,10 +31,10 @@ class Resamples:
     Attributes:
         counts: How often each group is drawn, of shape (groups + 1, resamples). The last row is all ones.
         first: The group of the person who made each claim, or of the claim itself if people are unknown.
-        second: The group of the other person of an impostor claim. Other claims point at the row of ones.
+        second: The group of the other person of an impostor claim. For other claims, it is the row of ones.
         samples: The size of each class that has claims, by its label.
         unit: What was drawn: "people" or "claims".
-        margin: What variances are multiplied by.
+        variance_factor: What variances are multiplied by.
     """
 
     counts: Counts
@@ -40,7 +42,7 @@ class Resamples:
     second: Indices
     samples: dict[bool, Sample]
     unit: str
-    margin: float = 1.0
+    variance_factor: float = 1.0
 
     @property
     def people(self) -> float:
@@ -53,7 +55,7 @@ class Resamples:
         if len(usable) < 2:
             raise InputError("too few resamples hold the claims that are needed", "Ask for more resamples")
         # Drawing from n people understates the variance between groups of n by the factor (n - 1) / n.
-        return self.margin * float(usable.var()) * self.people / max(self.people - 1, 1)
+        return self.variance_factor * float(usable.var()) * self.people / max(self.people - 1, 1)
 
     def totals(self, rows: Flags | slice, bins: Indices, size: int, values: Floats | None = None) -> Floats:
         """The total weight of the claims `rows` in each of `size` bins, of shape (size, resamples).
@@ -62,7 +64,9 @@ class Resamples:
         """
         groups = len(self.counts)
         pairs, pair = number_values(self.first[rows] * groups + self.second[rows])
-        table = np.bincount(bins * len(pairs) + pair, values, size * len(pairs)).reshape(size, -1).astype(np.float32)
+        # Claims with the same bin and the same pair of groups always share a weight, so they are added up first.
+        sums = np.bincount(bins * len(pairs) + pair, values, size * len(pairs))
+        table = sums.reshape(size, len(pairs)).astype(np.float32)
         first, second = np.divmod(pairs, groups)
         blocks = np.split(self.counts, range(RESAMPLES_PER_BLOCK, self.counts.shape[1], RESAMPLES_PER_BLOCK), axis=1)
         return np.hstack([table @ (block[first] * block[second]) for block in blocks]).astype(np.float64)
@@ -86,59 +90,64 @@ def resample_claims(
         require_same_length(labels=labels, people=ids)
     if known:
         names, numbers = number_values(np.concatenate(known))
-        # If only one person of a claim is known, they stand in for the other too.
+        # If only one person of a claim is known, that ID is used for both people.
         walker, target = numbers[: len(labels)], numbers[-len(labels) :]
-        deciding = walker[labels] if labels.any() else walker
-        if deciding.min() < deciding.max():
+        counted_walkers = walker[labels] if labels.any() else walker
+        has_several_people = counted_walkers.min() < counted_walkers.max()
+        if has_several_people:
             drawn = _draw_people(labels, walker, target, len(names), resamples, rng)
-            return drawn if labels.all() or len(known) == 2 else replace(drawn, margin=HALF_KNOWN_MARGIN)
+            knows_everyone = labels.all() or len(known) == 2
+            return drawn if knows_everyone else replace(drawn, variance_factor=ONE_ID_VARIANCE_FACTOR)
     return _draw_within_classes(labels, scores, resamples, rng)
 
 
-def _draw(units: int, resamples: int, rng: np.random.Generator) -> tuple[Indices, Counts]:
+def _draw_groups(units: int, resamples: int, rng: np.random.Generator) -> tuple[Indices, Counts]:
     """The group of each unit, and how often each group is drawn in each resample."""
     groups = min(units, MAX_GROUPS)
-    drawn = rng.integers(groups, size=(groups, resamples)) * resamples + np.arange(resamples)
-    counts = np.bincount(drawn.ravel(), minlength=groups * resamples).reshape(groups, resamples)
+    drawn = rng.integers(groups, size=(groups, resamples))
+    cells = drawn * resamples + np.arange(resamples)  # Positions in the flattened table of counts.
+    counts = np.bincount(cells.ravel(), minlength=groups * resamples).reshape(groups, resamples)
     return rng.permutation(units) % groups, counts.astype(np.float32)
 
 
-def _with_ones(*counts: Counts) -> Counts:
+def _with_row_of_ones(*counts: Counts) -> Counts:
     return np.concatenate([*counts, np.ones_like(counts[0][:1])])
 
 
-def _classes(labels: Flags) -> dict[bool, Flags]:
+def _rows_by_class(labels: Flags) -> dict[bool, Flags]:
     return {label: rows for label, rows in ((True, labels), (False, ~labels)) if rows.any()}
 
 
 def _effective_people(person: Indices) -> float:
-    """Kish's effective count: the head count if all made equally many claims, and less otherwise."""
+    """Kish's effective sample size. It is the number of people if all made equally many claims, and less otherwise."""
     return len(person) ** 2 / float(np.square(np.bincount(person)).sum())
 
 
 def _draw_people(
     labels: Flags, walker: Indices, target: Indices, people: int, resamples: int, rng: np.random.Generator
 ) -> Resamples:
-    """An impostor claim counts once for each pairing of its two people in the resample."""
-    group, counts = _draw(people, resamples, rng)
+    """Resample people. An impostor claim counts once for each pairing of its two people in the resample."""
+    group, counts = _draw_groups(people, resamples, rng)
     samples = {
         label: Sample(label, int(rows.sum()), min(_effective_people(walker[rows]), _effective_people(target[rows])))
-        for label, rows in _classes(labels).items()
+        for label, rows in _rows_by_class(labels).items()
     }
-    return Resamples(_with_ones(counts), group[walker], np.where(labels, len(counts), group[target]), samples, "people")
+    row_of_ones = len(counts)
+    second = np.where(labels, row_of_ones, group[target])
+    return Resamples(_with_row_of_ones(counts), group[walker], second, samples, "people")
 
 
 def _draw_within_classes(labels: Flags, scores: Floats, resamples: int, rng: np.random.Generator) -> Resamples:
     first = np.empty(len(labels), np.intp)
     drawn: list[Counts] = []
     samples = {}
-    for label, rows in _classes(labels).items():
-        ordered = np.flatnonzero(rows)[np.argsort(scores[rows])]  # Dealt in score order, so row order has no effect.
-        group, counts = _draw(len(ordered), resamples, rng)
+    for label, rows in _rows_by_class(labels).items():
+        ordered = np.flatnonzero(rows)[np.argsort(scores[rows])]  # Sorted, so that the row order has no effect.
+        group, counts = _draw_groups(len(ordered), resamples, rng)
         first[ordered] = group + sum(map(len, drawn))
         drawn.append(counts)
         samples[label] = Sample(label, len(ordered), len(ordered))
-    counts = _with_ones(*drawn)
+    counts = _with_row_of_ones(*drawn)
     return Resamples(counts, first, np.full(len(labels), len(counts) - 1), samples, "claims")
 
 
@@ -150,13 +159,14 @@ class ResampledCurve(Curve):
 
     def __init__(self, curve: Curve, labels: Flags, scores: Floats, threshold: float, drawn: Resamples) -> None:
         # The corners lie closest where errors are rare: at the lowest genuine and the highest impostor scores.
-        ends = [_spaced(curve.genuine), _spaced(curve.impostor[::-1]), np.array([-np.inf, threshold, np.inf])]
-        self._rising = np.unique(np.concatenate(ends))
+        of_genuine, of_impostors = _geometrically_spaced(curve.genuine), _geometrically_spaced(curve.impostor[::-1])
+        self._rising = np.unique(np.concatenate([of_genuine, of_impostors, [-np.inf, threshold, np.inf]]))
         self.corners = self._rising[::-1]
         bins = self._rising.searchsorted(scores, "right") - 1
         in_bins = [drawn.totals(rows, bins[rows], len(self._rising)) for rows in (~labels, labels)]
-        usable = in_bins[0].any(axis=0) & in_bins[1].any(axis=0)
-        self._accepted = [np.where(usable, np.cumsum(side[::-1], axis=0)[::-1], np.nan) for side in in_bins]
+        has_both_classes = in_bins[0].any(axis=0) & in_bins[1].any(axis=0)
+        at_or_above = [np.cumsum(weights[::-1], axis=0)[::-1] for weights in in_bins]
+        self._accepted = [np.where(has_both_classes, weights, np.nan) for weights in at_or_above]
 
     def accepted(self, threshold: ArrayLike) -> Rates:
         impostors, genuine = self._accepted
@@ -164,6 +174,6 @@ class ResampledCurve(Curve):
         return impostors[cells], genuine[cells]
 
 
-def _spaced(ordered: Floats) -> Floats:
-    """Some of the scores, ever further apart from the first to the last."""
+def _geometrically_spaced(ordered: Floats) -> Floats:
+    """Pick some of the sorted scores: all of the first few, and then with growing gaps up to the last."""
     return ordered[np.geomspace(1, len(ordered), THRESHOLDS_PER_CLASS).round().astype(np.intp) - 1]
