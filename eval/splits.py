@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eval.arrays import Flags, Indices, as_vector, require_same_length
-from eval.support.errors import InputError, list_some
+from eval.support.errors import InputError, abbreviate
 
 Split = tuple[Indices, Indices]
-
-MEMBERS_SHOWN = 5
 
 
 def _split(tested: Flags) -> Split:
@@ -29,7 +27,7 @@ def require_disjoint(a: Iterable[Hashable], b: Iterable[Hashable], what: str) ->
         InputError: Some members are on both sides. The message lists the first five.
     """
     if shared := sorted(map(str, set(a) & set(b))):
-        listed = list_some(shared, MEMBERS_SHOWN)
+        listed = abbreviate(shared)
         raise InputError(f"both sides of the split hold the same {what}: {listed}", "Keep each on one side only")
 
 

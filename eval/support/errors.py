@@ -1,6 +1,6 @@
 """The exception for bad input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from os import PathLike
 
 
@@ -37,7 +37,8 @@ class InputError(ValueError):
         return {"file": self.path, "cause": self.cause, "remedy": self.remedy}
 
 
-def list_some(items: Sequence[str], shown: int) -> str:
-    """List the first items for a message, and count the others, as in "a, b and 3 more"."""
-    listed = ", ".join(items[:shown])
-    return f"{listed} and {len(items) - shown} more" if len(items) > shown else listed
+def abbreviate(values: Iterable[object], shown: int = 5) -> str:
+    """List the first values for a message, and count the others, as in "a, b and 3 more"."""
+    names = [str(value) for value in values]
+    listed = ", ".join(names[:shown])
+    return f"{listed} and {len(names) - shown} more" if len(names) > shown else listed

@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from eval.support.errors import InputError, list_some
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike, write_text
 from eval.support.kinds import Kind, refuse_other_kind
 
@@ -168,7 +168,7 @@ class Table:
         if len(values) < len(distinct):
             numbered = zip(self.lines, cells, strict=True)
             bad = [f"{cell[:40]!r} on line {line}" for line, cell in numbered if cell not in values]
-            raise InputError(f"column '{name}' has {list_some(bad, BAD_CELLS_SHOWN)}", f"Write {expected}", self.path)
+            raise InputError(f"column '{name}' has {abbreviate(bad, BAD_CELLS_SHOWN)}", f"Write {expected}", self.path)
         return [values[cell] for cell in cells]
 
     def integers(self, name: str) -> list[int]:
