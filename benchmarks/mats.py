@@ -32,6 +32,8 @@ from submissions import read_submission, read_truth
 
 @dataclass(frozen=True)
 class Floor:
+    """A simulated mat, and how people walk over it. `steps` is the number of footsteps per pass."""
+
     mat: Mat
     steps: int = 4
     kpa_per_unit: float = 1.0
@@ -48,8 +50,9 @@ FLOORS = {
     "7 mm, 100 Hz, one step": Floor(Mat((7, 7), 100), steps=1),
 }
 WIDTH_MM = 640
+# `same-mat` measures only the mats whose cells are at least this large.
 COARSE_MM = 10
-# A step is found if one that is kept lands within this time of it.
+# An imported step matches a true one if they land within this time of each other.
 MATCH_SECONDS = 0.1
 
 
@@ -67,7 +70,7 @@ def distinct_strides(root: Path) -> tuple[list[np.ndarray], dict[str, list[int]]
     return strides, index
 
 
-def owners(root: Path, truth: Path, index: dict[str, list[int]]) -> dict[int, int]:
+def people_of_strides(root: Path, truth: Path, index: dict[str, list[int]]) -> dict[int, int]:
     enrolled = read_table(root / REFERENCE.folder / REFERENCE.table, ["ParticipantID"]).integers("ParticipantID")
     probed = read_table(truth, ["TrueID"]).integers("TrueID")
     return dict(zip(index[REFERENCE.archive] + index[PROBE.archive], enrolled + probed, strict=True))
@@ -87,7 +90,7 @@ def save_walk(
 
 
 def save_walks(strides: list[np.ndarray], people: dict[int, int], floor: Floor, folder: Path) -> dict[str, list]:
-    """Let everyone walk their strides. For each file, give ((stride, side), placement) of each of its steps."""
+    """Save everyone's strides as walks. Return, for each file, the ((stride, side), placement) of each step."""
     rng, truth = np.random.default_rng(0), {}
     for person in sorted(set(people.values())):
         slots = [(place, side) for place, owner in people.items() if owner == person for side in (0, 1)]
@@ -140,7 +143,7 @@ def write_imported_training(root: Path, floor: Floor, folder: Path, work: Path) 
 
 def accuracy(root: Path, truth: Path, work: Path, parts: set[str]) -> None:
     strides, index = distinct_strides(root)
-    people = owners(root, truth, index)
+    people = people_of_strides(root, truth, index)
     print(f"{2 * len(strides)} footsteps of {len(set(people.values()))} people")
     if "eer" in parts:
         print(f"Directly prepared: EER {equal_error_rate(root, truth, work / 'direct'):.2f}%", flush=True)
@@ -182,30 +185,20 @@ def speed(root: Path, work: Path) -> None:
         raw, output = work / f"trial{seconds}", work / f"imported{seconds}"
         header = Header((100 * seconds, 720, 240), False, np.dtype("<u2"))
         write_stacked(raw / "001" / "trial.npz", stepup_sized_trial(strides, seconds), header)
-        command = [
-            sys.executable,
-            "-m",
-            "stepup",
-            "import",
-            raw,
-            "--cell-mm",
-            "5,5",
-            "--hz",
-            "100",
-            "--output-dir",
-            output,
-        ]
+        command = [sys.executable, "-m", "stepup", "import", raw, "--output-dir", output]
+        command += ["--cell-mm", "5,5", "--hz", "100"]
         # Linux counts the memory that a parent had when it forked, so a small process starts the one that is measured.
         measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
         measure += "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_maxrss, used[0] + used[1])"
         started = time.perf_counter()
-        said = subprocess.run(
+        printed = subprocess.run(
             [sys.executable, "-c", measure, *command], check=True, capture_output=True, text=True
         ).stdout
-        wall, (memory, cpu) = time.perf_counter() - started, map(float, said.split()[-2:])
+        wall = time.perf_counter() - started
+        memory, cpu = map(float, printed.split()[-2:])
         gigabytes = memory / (1e9 if sys.platform == "darwin" else 1e6)
         print(f"{header.shape}: {wall:.1f} s ({seconds / wall:.0f}x real time), {cpu:.1f} s of CPU, {gigabytes:.2f} GB")
-        print(f"  {said.splitlines()[0]}", flush=True)
+        print(f"  {printed.splitlines()[0]}", flush=True)
 
 
 def main(cad_walk: str, work_folder: str, *parts: str) -> None:

@@ -23,7 +23,8 @@ def main(work: Path) -> None:
     print("| Command | Wall time, memory | CPU time |\n| --- | --- | --- |")
     for name, command in jobs.items():
         before = os.times()
-        measured, after = process("-m", "stepup", *command), os.times()
+        measured = process("-m", "stepup", *command)
+        after = os.times()
         seconds = after.children_user + after.children_system - before.children_user - before.children_system
         print(f"| {name} | {measured} | {seconds:.1f} s |", flush=True)
 

@@ -1,4 +1,4 @@
-"""The commands that make data sets and tend their cache."""
+"""The commands that make data sets, and the command that shows or clears the cache."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,16 +17,15 @@ def _show(made: "Competition", as_json: bool) -> None:
         print_result(made)
         return
     people = f"{len(made.training_people)} training people, {len(made.enrolled)} enrolled"
-    print(
-        f"{made.root}: {people}, {len(made.distractors)} distractors, {made.claims:,} claims ({made.genuine:,} genuine)"
-    )
+    claims = f"{made.claims:,} claims ({made.genuine:,} genuine)"
+    print(f"{made.root}: {people}, {len(made.distractors)} distractors, {claims}")
     print(f"Score a zip with: stepup score SUBMISSION.zip --truth '{made.truth}'")
 
 
 def simulate(
     output_dir: OutputDir,
-    people: Annotated[int, Option(help="Training people.")] = 24,
-    test_people: Annotated[int, Option(help="Further people, enrolled or distractors.")] = 12,
+    people: Annotated[int, Option(help="The number of training people.")] = 24,
+    test_people: Annotated[int, Option(help="The number of test people. A quarter are not enrolled.")] = 12,
     footsteps: Annotated[int, Option(help="Footsteps in each of a person's 16 trials.")] = 10,
     claims: Claims = 10_000,
     seed: Seed = 0,
@@ -46,10 +45,14 @@ def simulate(
 def holdout(
     dataset_root: DatasetRoot,
     output_dir: OutputDir,
-    test_people: Annotated[str | None, Option(help="Such as 121-150. Default: a random quarter.")] = None,
-    enrol_footwear: Annotated[str | None, Option(help="Of the references, such as BF. Default: own shoes.")] = None,
-    enrol_speed: Annotated[str | None, Option(help="Of the references, such as W3. Default: W1.")] = None,
-    references: Annotated[int | None, Option(min=1, help="Strides that each person enrols. Default: 5.")] = None,
+    test_people: Annotated[
+        str | None, Option(help="The people to hold out, such as 121-150. Default: a random quarter.")
+    ] = None,
+    enrol_footwear: Annotated[
+        str | None, Option(help="The footwear of the references, such as BF. Default: own shoes.")
+    ] = None,
+    enrol_speed: Annotated[str | None, Option(help="The speed of the references, such as W3. Default: W1.")] = None,
+    references: Annotated[int | None, Option(min=1, help="Reference strides per person. Default: 5.")] = None,
     claims: Claims = 10_000,
     seed: Seed = 0,
     edition: Edition = None,
@@ -74,10 +77,12 @@ def holdout(
 
 
 def cache(
-    clear: Annotated[bool, Option("--clear", help="Empty it. Running jobs compute again what they miss.")] = False,
+    clear: Annotated[bool, Option("--clear", help="Empty the cache. This is safe while jobs are running.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show where prepared footsteps, embeddings and video signatures are kept, and their size. STEPUP_CACHE moves them.
+    """Show the folder and the size of the cache, or empty it.
+
+    The cache holds prepared footsteps, embeddings and video signatures. Set STEPUP_CACHE to use another folder.
 
     Example: stepup cache --clear
     """

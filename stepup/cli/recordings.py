@@ -15,8 +15,8 @@ Hz = Annotated[float, Option(help="Frames per second.")]
 Unit = Annotated[
     str | None,
     Option(
-        help="kPa, Pa, MPa, N/cm2, bar, psi, mmHg, N (per cell), or the kPa per unit. "
-        "Default: the one that gives a person's weight."
+        help="The unit of the values: kPa, Pa, MPa, N/cm2, bar, psi, mmHg, N (per cell), or the kPa per unit. "
+        "Default: the unit that gives a plausible body weight."
     ),
 ]
 Mirrored = Annotated[bool, Option("--mirrored", help="The export shows the floor from below: left looks like right.")]
@@ -58,7 +58,7 @@ def simulate_recordings(
     output_dir: OutputDir,
     people: Annotated[int, Option(help="How many people walk.")] = 8,
     walks: Annotated[int, Option(help="Recordings per person.")] = 4,
-    steps: Annotated[int, Option(help="Footsteps per recording. 1 gives a plate.")] = 4,
+    steps: Annotated[int, Option(help="Footsteps per recording. Use 1 to simulate a pressure plate.")] = 4,
     cell_mm: CellMm = "10,10",
     hz: Hz = 100,
     seed: Seed = 0,

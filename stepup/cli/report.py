@@ -21,13 +21,15 @@ def report(
     output_dir: OutputDir,
     by: Annotated[
         list[str] | None,
-        Option(help="A column of the trial metadata or of the participants; repeat it. A comma crosses columns."),
+        Option(help="Group the claims by a column of the metadata, or by two: Age,Speed. May be repeated."),
     ] = None,
     references: Annotated[list[int] | None, Option(help="Numbers of reference strides. Default: 1 2 5 10.")] = None,
     probes: Annotated[list[int] | None, Option(help="Numbers of probe strides to combine. Default: 1 2 3 5.")] = None,
     false_alarm: Annotated[float, Option(help="Percentage of strangers accepted in open-set identification.")] = 1.0,
-    bands: Annotated[int, Option(min=0, help="Bands for a column of numbers. 0 keeps every value.")] = BANDS,
-    participants: Annotated[Path | None, Option(help="A table of people, in place of the data set's own.")] = None,
+    bands: Annotated[
+        int, Option(min=0, help="Split a --by column of numbers into this many ranges. 0 keeps every value.")
+    ] = BANDS,
+    participants: Annotated[Path | None, Option(help="A table to use in place of participant_metadata.csv.")] = None,
     as_json: Json = False,
 ) -> None:
     """Write a paper's tables and figures from saved embeddings: report.html, claims.csv, CSV, LaTeX, PDF and PNG.
@@ -49,9 +51,8 @@ def report(
     )
     if as_json:
         tables = {name: json.loads(frame.to_json(orient="records")) for name, frame in result.tables.items()}
-        print_result(
-            {name: getattr(result, name) for name in ("page", "files", "methods", "warnings")} | {"tables": tables}
-        )
+        summary = {name: getattr(result, name) for name in ("page", "files", "methods", "warnings")}
+        print_result(summary | {"tables": tables})
         return
     for shown in (as_shown(result.tables[name]) for name in PRINTED if name in result.tables):
         print_table(list(shown), shown.to_numpy().tolist())

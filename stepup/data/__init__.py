@@ -1,1 +1,1 @@
-"""From recordings on disk to prepared arrays."""
+"""Reading, checking and making data sets. Every layout becomes one table of samples, `strides.Strides`."""

@@ -1,7 +1,7 @@
-"""Reading and writing `.npz` archives one recording at a time.
+"""Reading and writing `.npz` archives, one footstep or stride at a time.
 
-`numpy.load` inflates a whole array, with zlib, before its shape can be refused. Here headers are read alone, arrays
-are streamed, and ISA-L inflates them several times faster.
+`numpy.load` decompresses a whole array before its shape can be checked. This reader can read a header alone, streams
+the arrays, and decompresses them with ISA-L, which is several times faster than zlib.
 """
 
 import io
@@ -23,10 +23,19 @@ from eval.support.files import atomic_write, file_stamp
 from eval.support.kinds import refuse_other_kind
 from stepup.data.folders import RESTORE, require_file
 
+# The name that NumPy gives to an unnamed array. The public release stacks all footsteps of a trial under it.
 STACKED = "arr_0"
+# These limits keep a damaged or hostile file from filling the memory.
 MAX_STACKED_FOOTSTEPS = 2_000
 MAX_HEADER_BYTES = 4096
-DAMAGE: tuple[Any, ...] = (
+# A `.npy` file starts with a mark (6 bytes), a version (2) and the length of its header (2, or 4 from version 2).
+NPY_PREFIX_BYTES = 12
+# What comes before each file in a zip: a signature, and the lengths of the file's name and of its extra field.
+ZIP_ENTRY_HEADER = struct.Struct("<4s22xHH")
+# zlib's code for a stream without a header, as zips store them.
+RAW_DEFLATE = -15
+# What reading a damaged file may raise.
+DAMAGE_ERRORS: tuple[Any, ...] = (
     OSError,
     ValueError,
     NotImplementedError,
@@ -38,6 +47,8 @@ DAMAGE: tuple[Any, ...] = (
 
 
 class Header(NamedTuple):
+    """The header of a `.npy` array."""
+
     shape: tuple[int, ...]
     fortran_order: bool
     dtype: np.dtype
@@ -62,11 +73,13 @@ def _parse_header(raw: bytes) -> Header:
 
 def read_header(read: Callable[[int], bytes]) -> Header:
     """Read the header of a `.npy` array, and nothing after it."""
-    start = read(12)
-    length = 10 + int.from_bytes(start[8:10], "little") + (0 if start[6:7] == b"\1" else 2)
-    if not start.startswith(b"\x93NUMPY") or not 12 < length <= MAX_HEADER_BYTES:
+    start = read(NPY_PREFIX_BYTES)
+    is_version_1 = start[6:7] == b"\1"
+    prefix_bytes = NPY_PREFIX_BYTES - 2 if is_version_1 else NPY_PREFIX_BYTES
+    length = prefix_bytes + int.from_bytes(start[8:10], "little")
+    if not start.startswith(b"\x93NUMPY") or not NPY_PREFIX_BYTES < length <= MAX_HEADER_BYTES:
         raise ValueError("an array has no valid header")
-    return _parse_header(start + read(length - 12))
+    return _parse_header(start + read(length - NPY_PREFIX_BYTES))
 
 
 @lru_cache(maxsize=4)
@@ -75,19 +88,19 @@ def _directory(stamp: tuple[str, int, int, int]) -> dict[str, zipfile.ZipInfo]:
         return {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
 
 
-class Member:
-    """One array's bytes, from its start onward."""
+class ZipEntry:
+    """Reads one file inside a zip from its start, and verifies its checksum at its end."""
 
     def __init__(self, file: BinaryIO, info: zipfile.ZipInfo) -> None:
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError(f"{info.filename} is not compressed as NumPy does it")
         file.seek(info.header_offset)
-        magic, name_length, extra_length = struct.unpack("<4s22xHH", file.read(30))
+        magic, name_length, extra_length = ZIP_ENTRY_HEADER.unpack(file.read(ZIP_ENTRY_HEADER.size))
         if magic != b"PK\3\4":
             raise ValueError(f"{info.filename} is not where the directory says")
         file.seek(name_length + extra_length, io.SEEK_CUR)
         self.file, self.info = file, info
-        self.inflater = isal_zlib.decompressobj(-15) if info.compress_type == zipfile.ZIP_DEFLATED else None
+        self.inflater = isal_zlib.decompressobj(RAW_DEFLATE) if info.compress_type == zipfile.ZIP_DEFLATED else None
         self.unread = info.compress_size
         self.position = self.checksum = 0
 
@@ -97,7 +110,7 @@ class Member:
         parts = []
         while count and not self.inflater.eof:
             packed = self.inflater.unconsumed_tail
-            # Enough to inflate `count` bytes in one go as a rule, which spares joining the parts.
+            # Footsteps usually compress to under an eighth, so one read is enough and no parts need to be joined.
             fresh = self.file.read(min(self.unread, max(0, 1024 + count // 8 - len(packed))))
             self.unread -= len(fresh)
             packed += fresh
@@ -125,7 +138,10 @@ class Member:
 
 
 class Archive:
-    """Recordings of one `shape`: an array for each key, or all stacked in `arr_0`, where a key is a position."""
+    """An `.npz` file of footsteps or strides, which all have one `shape`.
+
+    It holds one array per key, or one stack named `arr_0`. In a stack, the key is the position.
+    """
 
     def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
         self.path, self.shape = path, shape
@@ -145,16 +161,16 @@ class Archive:
                 yield file
         except InputError:
             raise
-        except DAMAGE as error:
+        except DAMAGE_ERRORS as error:
             require_file(self.path)
             self._refuse_other_kind("a zip")  # The start of a truncated archive looks like any zip.
             raise InputError(f"is truncated or damaged ({error})", RESTORE, self.path) from error
 
-    def _start(self, file: BinaryIO, name: str) -> tuple[Member, Header]:
+    def _open_array(self, file: BinaryIO, name: str) -> tuple[ZipEntry, Header]:
         if name not in self.members:
             self._refuse_other_kind()
             raise InputError(f"has no array '{name}'", f"{RESTORE}, with its metadata", self.path)
-        member = Member(file, self.members[name])
+        member = ZipEntry(file, self.members[name])
         header = member.header()
         if self.stacked and header.shape[:1] == (0,):  # NumPy saves an empty list of footsteps with shape (0,).
             return member, header
@@ -173,7 +189,7 @@ class Archive:
             raise InputError(f"array '{name}' holds {header.dtype}", "Save pressures as real numbers", self.path)
         if self.stacked and header.shape[0] > MAX_STACKED_FOOTSTEPS:
             cause = f"stacks {header.shape[0]} footsteps, over the limit of {MAX_STACKED_FOOTSTEPS}"
-            raise InputError(cause, "Save one array a footstep, keyed by FootstepID", self.path)
+            raise InputError(cause, "Save one array per footstep, keyed by FootstepID", self.path)
         if member.position + header.nbytes != member.info.file_size:
             raise ValueError(f"array '{name}' is not as long as its header says")
         return member, header
@@ -182,10 +198,10 @@ class Archive:
         if not self.stacked:
             return list(self.members)
         with self._open() as file:
-            return [str(position) for position in range(self._start(file, STACKED)[1].shape[0])]
+            return [str(position) for position in range(self._open_array(file, STACKED)[1].shape[0])]
 
     def match_rows(self, ids: Sequence[int]) -> None:
-        """A stacked archive has only the order of the metadata's rows to say which footstep is which."""
+        """Check that a stack can be matched to its metadata. Only the order of the rows links the two."""
         if (count := len(self.keys())) != len(ids):
             cause = f"holds {count} footsteps, but its metadata has {len(ids)} rows"
             raise InputError(cause, f"{RESTORE}, with its metadata", self.path)
@@ -198,7 +214,7 @@ class Archive:
         with self._open() as file:
             for name in self.members:
                 try:
-                    self._start(file, name)
+                    self._open_array(file, name)
                 except InputError as fault:
                     faults.append(fault)
         return faults
@@ -208,10 +224,10 @@ class Archive:
         with self._open() as file:
             if not self.stacked:
                 for key in keys:
-                    member, header = self._start(file, str(key))
+                    member, header = self._open_array(file, str(key))
                     yield key, member.array(header)
                 return
-            member, header = self._start(file, STACKED)
+            member, header = self._open_array(file, STACKED)
             count, wanted = header.shape[0], set(keys)
             one = header._replace(shape=self.shape)
             recordings = member.array(header) if header.fortran_order else (member.array(one) for _ in range(count))

@@ -1,4 +1,4 @@
-"""Every fault of a data set, and a summary of what it holds."""
+"""`check`: finding every fault of a data set, and counting what it holds."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -20,6 +20,22 @@ from stepup.data.resemblance import compare_with_training
 
 @dataclass(frozen=True)
 class DatasetCheck:
+    """What `check_dataset` found.
+
+    Attributes:
+        people: The number of training people.
+        trials: The number of their trials.
+        footsteps: The number of their footsteps, including the excluded ones.
+        excluded: The number of footsteps that the metadata excludes.
+        strides: The number of training strides, or of single footsteps in the 2025 edition.
+        strides_by_condition: That number for each footwear, and within it for each speed.
+        enrolled: The number of people who have references.
+        references: The number of references.
+        claims: The number of probes. Each makes one claim.
+        faults: Everything that must be corrected. It is empty if the data set is good.
+        notes: Remarks that do not stop any command, such as a missing trial.
+    """
+
     people: int
     trials: int
     footsteps: int
@@ -33,6 +49,7 @@ class DatasetCheck:
     notes: list[str]
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the same values as `stepup check --json` prints."""
         return {"ok": not self.faults, **vars(self), "faults": [fault.as_dict() for fault in self.faults]}
 
 
@@ -88,7 +105,7 @@ def _notes(dataset: Dataset) -> list[str]:
     return [*notes, *dataset.passed_over]
 
 
-def _inspect(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputError]]:
+def _find_faults(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputError]]:
     faults: list[InputError] = []
     dataset = survey(dataset_root, faults)
     jobs: list[tuple[Path, tuple[int, ...], list[int] | None]]
@@ -96,9 +113,8 @@ def _inspect(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputErr
     for part, strides in ((REFERENCE, dataset.references), (PROBE, dataset.probes)):
         if (dataset.root / part.folder).is_dir():
             ids = list(range(len(strides))) if strides else None
-            jobs.append(
-                (dataset.root / part.folder / part.archive, sample_shape(dataset.training.feet_per_sample), ids)
-            )
+            shape = sample_shape(dataset.training.feet_per_sample)
+            jobs.append((dataset.root / part.folder / part.archive, shape, ids))
     # Reading headers holds the interpreter lock, so more threads would only wait for one another.
     for found in in_threads("Checking", lambda job: _archive_faults(*job, deep), jobs, None if deep else 1):
         faults += found
@@ -109,16 +125,27 @@ def _inspect(dataset_root: PathLike, deep: bool) -> tuple[Dataset, list[InputErr
 
 
 def load_checked(dataset_root: PathLike) -> Dataset:
-    """As `load_dataset`, with the archives' headers checked first."""
-    return accept(*_inspect(dataset_root, deep=False))
+    """Load a data set as `load_dataset` does, and also check the header of every array."""
+    return accept(*_find_faults(dataset_root, deep=False))
 
 
 def check_dataset(dataset_root: PathLike, deep: bool = False, compare: bool = True) -> DatasetCheck:
-    """Check metadata and array headers; with `deep`, also checksums and values.
+    """Find every fault of a data set, and count what it holds.
 
-    A deep check also compares the references and probes with the training data, unless `compare` is False.
+    Args:
+        dataset_root: The competition download, the public release, or a data set in one of their layouts.
+        deep: Also read every array, to check its checksum and its values. Otherwise only the metadata and the headers
+            of the arrays are read.
+        compare: In a deep check, also compare the references and probes with the training data. This finds mistakes
+            such as swapped sides.
+
+    Returns:
+        The counts, the faults and the notes. Faults are returned, not raised.
+
+    Raises:
+        InputError: If the folder is not a data set at all.
     """
-    dataset, faults = _inspect(dataset_root, deep)
+    dataset, faults = _find_faults(dataset_root, deep)
     differences: list[str] = []
     if deep and compare and not faults:
         faults, differences = compare_with_training(dataset)

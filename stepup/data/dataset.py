@@ -1,4 +1,4 @@
-"""A data set's strides, from its metadata alone."""
+"""Loading a data set: its tables of strides are built from the metadata, without reading any array."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,34 +13,51 @@ from stepup.data.metadata import Footsteps, abbreviate, read_test_part, read_tri
 from stepup.data.search import Contents, find_trials
 from stepup.data.strides import Source, Strides, pair_footsteps
 
+# References and probes are split into sources of this size, so that several threads can prepare one archive.
 STRIDES_PER_SOURCE = 64
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """The samples of a data set, without their arrays.
+
+    Attributes:
+        root: Its folder.
+        trials: The metadata of each training trial.
+        training: The training samples.
+        references: The references in the order of `Index`, or None if the data set has none.
+        probes: The probes in the order of `Index`, or None. Their `person` is the claimed person.
+        person_folders: The ID that belongs to each person's folder.
+        passed_over: A sentence about each file or folder that looks like data but is not used.
+    """
+
     root: Path
     trials: dict[Trial, Footsteps]
     training: Strides
     references: Strides | None
-    # Their `person` is the claimed one.
     probes: Strides | None
-    # The folders of people, with their IDs, and a sentence about each thing that looks like data but is not used.
     person_folders: dict[Path, int] = field(default_factory=dict)
     passed_over: tuple[str, ...] = ()
 
     def competition(self) -> tuple[Strides, Strides]:
-        """References and probes, which the public release lacks."""
+        """Return the references and the probes. Raises InputError if there are none, as in the public release."""
         if self.references is None or self.probes is None:
             cause = f"has no '{REFERENCE.folder}' and '{PROBE.folder}' to score"
             raise InputError(cause, "Use the competition download, or make one with 'stepup holdout'", self.root)
         return self.references, self.probes
 
     def with_feet(self, feet: int | None, keep_competition: bool = True) -> "Dataset":
-        """The data set with that many feet per sample. None leaves it as it is: as its references are, or strides."""
+        """Return the data set with single footsteps or with strides as its training samples.
+
+        Args:
+            feet: 1 for single footsteps, 2 for strides, or None for no change.
+            keep_competition: If the references are of the other kind, True raises an InputError. False drops the
+                references and the probes.
+        """
         if feet in (None, self.training.feet_per_sample):
             return self
         if self.references and keep_competition:
-            holds, needed = ("single footsteps", "strides")[:: 1 if feet == 2 else -1]
+            holds, needed = ("single footsteps", "strides") if feet == 2 else ("strides", "single footsteps")
             cause = f"has {holds} as references and probes, but {needed} are needed"
             raise InputError(cause, "Use a model or an --edition that was made for this data set", self.root)
         return replace(self, training=_training_strides(self.trials, feet or 2), references=None, probes=None)
@@ -84,13 +101,22 @@ def _training_strides(trials: dict[Trial, Footsteps], feet_per_sample: int) -> S
 def _test_strides(root: Path, part: TestPart, faults: list[InputError]) -> Strides | None:
     if (found := read_test_part(root, part, faults)) is None:
         return None
-    (people, right), path = found, root / part.folder / part.archive
-    count, feet = len(people), 1 if right else 2
+    people, right = found
+    path = root / part.folder / part.archive
+    count = len(people)
+    feet_per_sample = 1 if right else 2
     blocks = (slice(start, start + STRIDES_PER_SOURCE) for start in range(0, count, STRIDES_PER_SOURCE))
     sources = tuple(Source(path, tuple(range(count)[rows]), tuple(right[rows]) if right else None) for rows in blocks)
-    unknown, side = np.full(count, ""), np.array(right or [False] * count, np.int64)
-    numbers = np.arange(feet * count).reshape(-1, feet)
-    return Strides(sources, numbers, np.array(people), unknown, unknown, np.ones(count, bool), side)
+    unknown = np.full(count, "")
+    return Strides(
+        sources,
+        feet=np.arange(feet_per_sample * count).reshape(-1, feet_per_sample),
+        person=np.array(people),
+        footwear=unknown,
+        speed=unknown,
+        independent=np.ones(count, bool),
+        side=np.array(right or [False] * count, np.int64),
+    )
 
 
 def feet_of_edition(edition: int | None) -> int | None:
@@ -109,7 +135,7 @@ def _without_strides(contents: Contents, training: Strides) -> list[str]:
 
 
 def survey(dataset_root: PathLike, faults: list[InputError]) -> Dataset:
-    """Read what can be read, and add the rest to `faults`."""
+    """Read as much of the metadata as possible, and add each problem to `faults`."""
     root = Path(dataset_root)
     contents = find_trials(root)
     faults += contents.faults
@@ -144,7 +170,7 @@ def raise_first(faults: list[InputError]) -> None:
 
 
 def accept(dataset: Dataset, faults: list[InputError]) -> Dataset:
-    """Raise the first fault, or warn of what is passed over and return the data set."""
+    """Raise the first fault, or else warn about what is not used and return the data set."""
     raise_first(faults)
     for sentence in dataset.passed_over:
         warn(sentence)
@@ -152,7 +178,17 @@ def accept(dataset: Dataset, faults: list[InputError]) -> Dataset:
 
 
 def load_dataset(dataset_root: PathLike) -> Dataset:
-    """The data set, or its first fault. Archives are checked when they are read."""
+    """Read the metadata of a data set. The arrays are read and checked later, when they are needed.
+
+    Args:
+        dataset_root: The competition download, the public release, or a data set in one of their layouts.
+
+    Returns:
+        The tables of its training samples, references and probes.
+
+    Raises:
+        InputError: The first fault of the folders or the metadata. `check_dataset` lists all faults.
+    """
     faults: list[InputError] = []
     return accept(survey(dataset_root, faults), faults)
 

@@ -1,4 +1,4 @@
-"""Names for data that follow its content. A copy, a move or a change of permissions leaves them the same."""
+"""Fingerprints of data. They depend only on the content, so copying or moving the data does not change them."""
 
 import hashlib
 import os
@@ -17,6 +17,7 @@ from stepup.data.strides import Source, Strides
 
 # The record that ends a zip: its signature, and where the directory starts.
 END_RECORD, END_SIGNATURE = struct.Struct("<4s12xI2x"), b"PK\5\6"
+# Stored fingerprints of format version 1 cover this many bytes at the end of each archive.
 VERSION_1_TAIL_BYTES = 8192
 
 
@@ -39,7 +40,7 @@ def _slow_digest(path: Path) -> str:
         with zipfile.ZipFile(path) as archive:
             return fingerprint([(member.filename, member.CRC, member.file_size) for member in archive.infolist()])
     except (zipfile.BadZipFile, ValueError):
-        return file_digest(path)  # Reading the arrays will name the damage.
+        return file_digest(path)  # The damage is reported later, when the arrays are read.
 
 
 def source_key(source: Source) -> str:

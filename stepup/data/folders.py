@@ -21,7 +21,7 @@ def is_system_name(name: str) -> bool:
 
 
 def is_folder(path: Path) -> bool:
-    """As `Path.is_dir`, which raises when the parent may not be searched."""
+    """Like `Path.is_dir`, but it gives False and no error if there is no permission to search the parent."""
     return os.path.isdir(path)  # noqa: PTH112
 
 
@@ -41,7 +41,7 @@ def unreadable(path: Path, error: OSError | None = None) -> InputError:
 
 
 def list_folder(folder: Path) -> list[Path]:
-    """A folder's entries in order of name, without the system's own. Raises InputError if it cannot be read."""
+    """A folder's entries in order of name, without system files. Raises InputError if it cannot be read."""
     try:
         entries = sorted(entry for entry in folder.iterdir() if not is_system_name(entry.name))
         if entries:
@@ -52,7 +52,7 @@ def list_folder(folder: Path) -> list[Path]:
 
 
 def require_file(path: Path) -> None:
-    """Refuse a file that is absent, empty or unreadable, and name any neighbour that may have been meant for it."""
+    """Refuse a file that is absent, empty or unreadable, and mention any file beside it with a similar name."""
     if is_folder(path):
         raise InputError("is a folder, not a file", f"{RESTORE}, and do not unpack it", path)
     try:
@@ -71,7 +71,7 @@ def require_file(path: Path) -> None:
 
 
 def _move_contents(source: Path, target: Path) -> None:
-    """Move everything, or after a failure nothing."""
+    """Move all entries. If one move fails, the earlier ones are undone."""
     with ExitStack() as undo:
         for entry in sorted(source.iterdir(), reverse=True):
             undo.callback(entry.rename(target / entry.name).rename, entry)
@@ -80,9 +80,9 @@ def _move_contents(source: Path, target: Path) -> None:
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """Yield a place to build `folder`, which is filled only when the block ends without an error.
+    """Yield a temporary folder, whose content is moved to `folder` only if the block ends without an error.
 
-    `folder` must be new or empty. The parent of the place is scratch space, which is deleted afterwards.
+    `folder` must be new or empty. The temporary folder's parent is scratch space, and is deleted afterwards.
     """
     exists = os.path.lexists(folder)
     if exists and (not is_folder(folder) or list_folder(folder)):

@@ -23,9 +23,14 @@ Value = int | float | str | None
 
 
 class FoundFootstep(NamedTuple):
-    # In kPa, of shape (101, 75, 40): time, toe to heel, width. It is as stored, so a right foot is not mirrored.
+    """One footstep and its metadata.
+
+    Attributes:
+        pressure: An array in kPa, of shape (101, 75, 40): time, toe to heel, and width. A right foot is not mirrored.
+        row: Every column of its metadata. Numbers are converted from text, and a missing value is None.
+    """
+
     pressure: np.ndarray
-    # Every column of its metadata. Numbers are numbers, and a missing value is None.
     row: dict[str, Value]
 
 
@@ -37,48 +42,54 @@ def _value(cell: str) -> Value:
     return int(cell) if cell.removeprefix("-").isdecimal() else number
 
 
-def _found(source: Source, rows: Sequence[dict[str, str]]) -> Iterator[tuple[int, FoundFootstep]]:
+def _read_with_rows(source: Source, rows: Sequence[dict[str, str]]) -> Iterator[tuple[int, FoundFootstep]]:
     for place, pressure, _ in read_footsteps(source):
         yield place, FoundFootstep(pressure.copy(), {name: _value(cell) for name, cell in rows[place].items()})
 
 
 class TrialReader:
+    """Reads chosen footsteps of one trial."""
+
     def __init__(self, trial: Trial) -> None:
         faults: list[InputError] = []
         steps = read_trial(trial, faults)
         raise_first(faults)
-        self.trial, self.table = trial, read_table(trial.folder / TRIAL_TABLE, ["FootstepID"])
-        self.ids, self.right, excluded = steps.ids or [], steps.right or [], steps.excluded or []
+        self.trial = trial
+        self.table = read_table(trial.folder / TRIAL_TABLE, ["FootstepID"])
+        self.ids = steps.ids or []
+        self.right = steps.right or []
+        excluded = steps.excluded or []
         self.strides = pair_footsteps(self.ids, steps.passes or [], self.right, excluded)
         self.kept = [row for row in range(len(self.ids)) if not excluded[row]]
 
     def read(self, rows: Sequence[int]) -> list[FoundFootstep]:
-        """The footsteps of some rows of the table. A stacked archive is inflated only as far as the last of them."""
-        keys, right = (tuple(column[row] for row in rows) for column in (self.ids, self.right))
-        source = Source(self.trial.folder / TRIAL_ARCHIVE, keys, tuple(map(bool, right)), tuple(self.ids))
-        found = dict(islice(_found(source, [row_of(self.table, row) for row in rows]), len(rows)))
+        """The footsteps of some rows of the table. A stacked archive is read only as far as the last of them."""
+        keys = tuple(self.ids[row] for row in rows)
+        right = tuple(bool(self.right[row]) for row in rows)
+        source = Source(self.trial.folder / TRIAL_ARCHIVE, keys, right, tuple(self.ids))
+        found = dict(islice(_read_with_rows(source, [row_of(self.table, row) for row in rows]), len(rows)))
         return [found[place] for place in range(len(rows))]
 
     def first_stride(self) -> list[FoundFootstep]:
-        """Left and right, or else one kept footstep, or else nothing."""
+        """The two feet of the first stride. Without a stride, the first footstep that is not excluded, if any."""
         return self.read(self.strides[0][:2] if self.strides else self.kept[:1])
 
 
 @dataclass(frozen=True)
 class PartReader:
-    """The references or the probes."""
+    """Reads chosen references or probes."""
 
     root: Path
     part: TestPart
     # The person of each reference, or the claimed person of each probe.
     people: list[int]
-    # Only the 2025 edition has this.
+    # Whether each one is a right foot. Only the 2025 edition has this.
     right: list[bool] | None
 
     @classmethod
     def open(cls, root: Path, part: TestPart) -> "PartReader":
         if not (root / part.folder).is_dir():
-            find_trials(root)  # It names the mistake if this is no data set at all.
+            find_trials(root)  # This raises a clearer error if the folder is not a data set at all.
             raise InputError(f"has no folder '{part.folder}'", "Name a person, or make one with 'stepup holdout'", root)
         faults: list[InputError] = []
         if (found := read_test_part(root, part, faults)) is None:
@@ -95,11 +106,11 @@ class PartReader:
         row = row_of(table, table.integers("Index").index(index))
         sides = [SIDES[self.right[index]]] if self.right else SIDES
         source = Source(folder / self.part.archive, (index,), (self.right[index],) if self.right else None)
-        return [foot for _, foot in _found(source, [row | {"Side": side} for side in sides])]
+        return [foot for _, foot in _read_with_rows(source, [row | {"Side": side} for side in sides])]
 
 
 def trials_of(root: Path, person: int) -> list[Trial]:
-    """Raises InputError if the person has no trial."""
+    """Find one person's trials. Raises InputError if there are none."""
     contents = find_trials(root)
     if trials := [trial for trial in contents.trials if trial.person == person]:
         return trials
@@ -109,7 +120,7 @@ def trials_of(root: Path, person: int) -> list[Trial]:
 
 
 def choose_trials(trials: Sequence[Trial], footwear: str | None, speed: str | None) -> list[Trial]:
-    """Those of one person's trials that fit. None fits anything. Raises InputError if there is no such trial."""
+    """Keep the trials with this footwear and speed, where None means any. Raises InputError if none is left."""
     chosen = [
         trial
         for trial in trials
@@ -144,19 +155,29 @@ def read_footstep(
     reference: int | None = None,
     side: str | None = None,
 ) -> FoundFootstep:
-    """Read one footstep and its metadata, from either form of the data set. Excluded footsteps can be read too.
+    """Read one footstep and its metadata. Excluded footsteps can be read too.
 
-    Name a training footstep by `person`, `footwear`, `speed` and `footstep`, which is its `FootstepID`. Or give the
-    `Index` of a `probe` or a `reference`, and for a stride the `side`: "Left" or "Right".
+    For a training footstep, give `person`, `footwear`, `speed` and `footstep`. Otherwise give `probe` or `reference`,
+    with `side`.
+
+    Args:
+        dataset_root: The competition download, the public release, or a data set in one of their layouts.
+        person: The ID of a training person.
+        footwear: The trial's footwear, such as "BF".
+        speed: The trial's speed, such as "W1".
+        footstep: The `FootstepID` within the trial.
+        probe: The `Index` of a probe.
+        reference: The `Index` of a reference.
+        side: Which foot of the probe or reference to read: "Left" or "Right". The 2025 edition does not need it.
 
     Returns:
-        The pressure in kPa, of shape (101, 75, 40): time, toe to heel, width. And its row, as a dict.
+        The pressure in kPa, of shape (101, 75, 40), and the footstep's row of the metadata as a dictionary.
 
     Example:
         `pressure, row = stepup.read_footstep("StepUP-P150", 1, "BF", "W1", 0)`
 
     Raises:
-        InputError: There is no such footstep, or its files are faulty.
+        InputError: If there is no such footstep, or its files have a fault.
     """
     root, of_trial = Path(dataset_root), (person, footwear, speed, footstep)
     indices = {part: index for part, index in ((PROBE, probe), (REFERENCE, reference)) if index is not None}

@@ -20,6 +20,7 @@ UNKNOWN = ("", "nan", "na", "n/a", "none", "unknown", "-")
 
 @contextmanager
 def collecting(faults: list[InputError]) -> Iterator[None]:
+    """If the block raises an InputError, add it to `faults` and continue after the block."""
     try:
         yield
     except InputError as fault:
@@ -27,7 +28,7 @@ def collecting(faults: list[InputError]) -> Iterator[None]:
 
 
 def abbreviate(values: Iterable[object], shown: int = 5) -> str:
-    """A short list for a message."""
+    """List the first few values for a message, and say how many more there are."""
     names = [str(value) for value in values]
     return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
 
@@ -42,7 +43,7 @@ class Footsteps:
     excluded: list[bool] | None = None
 
 
-def _unique(table: Table, name: str) -> list[int]:
+def _unique_integers(table: Table, name: str) -> list[int]:
     values = table.integers(name)
     if len(set(values)) < len(values):
         repeated = [value for value, count in Counter(values).items() if count > 1]
@@ -50,14 +51,14 @@ def _unique(table: Table, name: str) -> list[int]:
     return values
 
 
-def _agree(table: Table, name: str, found: Sequence[object], expected: object) -> None:
+def _require_all_equal(table: Table, name: str, found: Sequence[object], expected: object) -> None:
     if others := set(found) - {expected}:
         cause = f"column '{name}' says {abbreviate(sorted(map(repr, others)))}, but its folder says {expected!r}"
         raise InputError(cause, "Move the trial to its own folder, or correct the column", table.path)
 
 
 def _unless_excluded(table: Table, name: str, convert: Callable[[str], int], expected: str) -> list[int]:
-    """A column that an excluded footstep may leave blank, since nothing reads it there."""
+    """Read a column that may be blank in the row of an excluded footstep, where its value is never used."""
     values = table.parse(name, lambda cell: None if cell.casefold() in UNKNOWN else convert(cell), expected)
     if None in values:
         rows = zip(table.lines, values, table.flags("Exclude"), strict=True)
@@ -72,7 +73,7 @@ def parse_side(cell: str) -> bool:
     return IS_RIGHT[cell.casefold()]
 
 
-def _columns(
+def _read_columns(
     path: Path, readers: dict[str, Callable[[Table, str], Any]], faults: list[InputError], optional: str = ""
 ) -> dict[str, Any]:
     columns = {}
@@ -91,15 +92,15 @@ def read_trial(trial: Trial, faults: list[InputError]) -> Footsteps:
         return [cell.upper() for cell in table.text(name)]
 
     readers: dict[str, Callable[[Table, str], Any]] = {
-        "ParticipantID": lambda table, name: _agree(table, name, table.integers(name), trial.person),
-        "Footwear": lambda table, name: _agree(table, name, upper(table, name), trial.footwear),
-        "Speed": lambda table, name: _agree(table, name, upper(table, name), trial.speed),
-        "FootstepID": _unique,
+        "ParticipantID": lambda table, name: _require_all_equal(table, name, table.integers(name), trial.person),
+        "Footwear": lambda table, name: _require_all_equal(table, name, upper(table, name), trial.footwear),
+        "Speed": lambda table, name: _require_all_equal(table, name, upper(table, name), trial.speed),
+        "FootstepID": _unique_integers,
         "PassID": lambda table, name: _unless_excluded(table, name, parse_integer, "a whole number"),
         "Side": lambda table, name: _unless_excluded(table, name, parse_side, "Left or Right"),
         "Exclude": Table.flags,
     }
-    columns = _columns(trial.folder / TRIAL_TABLE, readers, faults)
+    columns = _read_columns(trial.folder / TRIAL_TABLE, readers, faults)
     return Footsteps(*map(columns.get, ("FootstepID", "PassID", "Side", "Exclude")))
 
 
@@ -108,13 +109,19 @@ def _sides(table: Table, name: str) -> list[bool] | None:
 
 
 def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> tuple[list[int], list[bool] | None] | None:
-    """The person of each reference, or the claimed person of each probe, in the order of `Index`.
+    """Read the table of references or probes, in the order of `Index`. The result is None if it has a fault.
 
-    In the 2025 edition, whether each is a right foot comes second.
+    The first list holds the person of each reference, or the claimed person of each probe. The second says whether
+    each is a right foot; it is None except in the 2025 edition.
     """
     path = root / part.folder / part.table
-    columns = _columns(path, {"Index": _unique, part.person_column: Table.integers, "Side": _sides}, faults, "Side")
-    if len(columns) < 3:
+    readers: dict[str, Callable[[Table, str], Any]] = {
+        "Index": _unique_integers,
+        part.person_column: Table.integers,
+        "Side": _sides,
+    }
+    columns = _read_columns(path, readers, faults, optional="Side")
+    if len(columns) < len(readers):
         return None
     people = dict(zip(columns["Index"], columns[part.person_column], strict=True))
     if not people:
@@ -126,4 +133,5 @@ def read_test_part(root: Path, part: TestPart, faults: list[InputError]) -> tupl
         )
         return None
     order = sorted(range(len(people)), key=columns["Index"].__getitem__)
-    return [people[index] for index in range(len(people))], columns["Side"] and [columns["Side"][row] for row in order]
+    right = [columns["Side"][row] for row in order] if columns["Side"] else None
+    return [people[index] for index in range(len(people))], right

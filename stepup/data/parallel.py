@@ -1,4 +1,4 @@
-"""Work spread over threads. Inflating and NumPy release the interpreter lock, and threads need no main guard."""
+"""Running jobs in threads. Decompression and NumPy release Python's interpreter lock, so threads work in parallel."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -11,6 +11,7 @@ from eval.support.console import progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+# Each thread holds the arrays of one job, so this bounds the memory on machines with many cores.
 MAX_DEFAULT_WORKERS = 16
 
 
@@ -21,6 +22,7 @@ def usable_cores() -> int:
 def in_threads(
     description: str, work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None = None
 ) -> list[Result]:
+    """Call `work` on each job, with a progress bar, and return the results in the order of the jobs."""
     if workers is None:
         workers = min(usable_cores(), MAX_DEFAULT_WORKERS)
     results = []

@@ -1,4 +1,4 @@
-"""Raw footsteps, read from their archives and checked on the way."""
+"""Reading the arrays of footsteps and strides from their archives."""
 
 from collections.abc import Iterator
 
@@ -26,14 +26,12 @@ def read_footsteps(source: Source) -> Iterator[tuple[int, np.ndarray, bool]]:
 
 
 def read_strides(strides: Strides) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield (row, raw stride or single footstep), an archive at a time."""
+    """Yield (row, raw stride or single footstep), one archive at a time."""
     sources, places = strides.locate(strides.feet)
     for source in np.unique(sources):
         rows = np.flatnonzero(sources[:, 0] == source)
         wanted = set(places[rows].flat)
         feet = {place: foot for place, foot, _ in read_footsteps(strides.sources[source]) if place in wanted}
         for row in rows:
-            yield (
-                int(row),
-                np.stack([feet[place] for place in places[row]]).reshape(sample_shape(strides.feet_per_sample)),
-            )
+            sample = np.stack([feet[place] for place in places[row]])
+            yield int(row), sample.reshape(sample_shape(strides.feet_per_sample))

@@ -1,4 +1,4 @@
-"""What the metadata says beyond the columns that training needs: the rows of strides, and of participants."""
+"""Whole rows of the metadata of strides and of participants. Reports use them to form groups."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -33,7 +33,7 @@ def row_of(table: Table, place: int) -> Row:
 
 
 def _joined(column: str, cells: Sequence[str]) -> str:
-    """One value for a stride, from that of each foot: the mean of numbers, or else all values, as in Left+Right."""
+    """Combine the values of a stride's two feet. Numbers are averaged, and other values are joined: Left+Right."""
     different = [cell for cell in dict.fromkeys(cells) if cell]
     if len(different) > 1 and not holds_ids(column):
         with suppress(ValueError):

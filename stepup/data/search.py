@@ -1,4 +1,4 @@
-"""Finding the trials of a data set. Whatever looks like data is either read or named."""
+"""Finding the trials of a data set. Anything that looks like data is either read or reported to the user."""
 
 import re
 import zipfile
@@ -23,7 +23,7 @@ TRIAL_PLACE = "PERSON/FOOTWEAR/SPEED, such as 001/BF/W1"
 
 @dataclass
 class Contents:
-    """What a search found. `faults` stop every command; `passed_over` names things that need not be mistakes."""
+    """What a search found. `faults` stop every command; `passed_over` holds warnings about unused files."""
 
     trials: list[Trial] = field(default_factory=list)
     people: dict[Path, int] = field(default_factory=dict)
@@ -69,7 +69,8 @@ def _zipped_archives(path: Path) -> list[PurePosixPath] | None:
         return None
 
 
-def _name_packed(path: Path, stem: str, expected: bool, found: Contents) -> None:
+def _report_packed(path: Path, stem: str, expected: bool, found: Contents) -> None:
+    """Report a zip or similar file, unless it holds no footsteps or has already been unpacked."""
     members = _zipped_archives(path) if path.suffix.casefold() == ".zip" else None
     if members == [] or _first_archive(path.with_name(stem or path.name)):
         return
@@ -83,8 +84,8 @@ def _name_packed(path: Path, stem: str, expected: bool, found: Contents) -> None
         found.passed_over.append(f"{path}: people {abbreviate(absent)} are not unpacked from it, and are not read.")
 
 
-def _name_stray(path: Path, found: Contents, inside: bool) -> None:
-    """Account for an entry that is not read. `inside` says that its folder should hold nothing but our data."""
+def _report_unread(path: Path, found: Contents, inside: bool) -> None:
+    """Report an entry that is not read, if it looks like data. `inside` means that it is in a folder of trials."""
     stem = _packed_stem(path)
     name = path.name if stem is None else stem
     expected = inside or person_number(name) is not None or bool(PART_NAME.match(name))
@@ -92,7 +93,7 @@ def _name_stray(path: Path, found: Contents, inside: bool) -> None:
         if expected:
             found.faults.append(unreadable(path))
     elif stem is not None:
-        _name_packed(path, stem, expected, found)
+        _report_packed(path, stem, expected, found)
     elif archive := _first_archive(path):
         below = len(archive.relative_to(path.parent).parts)
         if expected or below == DEPTH:
@@ -106,46 +107,46 @@ def _name_stray(path: Path, found: Contents, inside: bool) -> None:
             list_folder(path)
 
 
-def _subfolders(parent: Path, found: Contents, strays: list[Path]) -> list[Path]:
+def _subfolders(parent: Path, found: Contents, unread: list[Path]) -> list[Path]:
     entries = []
     with collecting(found.faults):
         entries = list_folder(parent)
-    strays += [entry for entry in entries if not is_folder(entry)]
+    unread += [entry for entry in entries if not is_folder(entry)]
     return [entry for entry in entries if is_folder(entry)]
 
 
-def _search_person(person: Path, number: int, found: Contents, strays: list[Path]) -> None:
-    for footwear in _subfolders(person, found, strays):
-        for speed in _subfolders(footwear, found, strays):
+def _search_person(person: Path, number: int, found: Contents, unread: list[Path]) -> None:
+    for footwear in _subfolders(person, found, unread):
+        for speed in _subfolders(footwear, found, unread):
             if speed.name.upper() in STANDING:
                 continue
             with collecting(found.faults):
                 names = {entry.name.casefold() for entry in list_folder(speed)}
                 if speed.name.upper() in SPEEDS or names & {TRIAL_TABLE, TRIAL_ARCHIVE}:
                     found.trials.append(Trial(speed, number, footwear.name.upper(), speed.name.upper()))
-                    strays += [entry for entry in list_folder(speed) if is_folder(entry)]
+                    unread += [entry for entry in list_folder(speed) if is_folder(entry)]
                 else:
-                    strays.append(speed)
+                    unread.append(speed)
 
 
 def _search(training: Path, root: Path) -> Contents:
     found = Contents()
-    inner_strays: list[Path] = []
+    unread_inside: list[Path] = []
     with collecting(found.faults):
         for entry in list_folder(training):
             number = person_number(entry.name)
             if number is not None and is_folder(entry):
                 found.people[entry] = number
-                _search_person(entry, number, found, inner_strays)
+                _search_person(entry, number, found, unread_inside)
             elif training != root:
-                inner_strays.append(entry)
-    for entry in inner_strays:
+                unread_inside.append(entry)
+    for entry in unread_inside:
         if entry.stem.upper() not in STANDING:
-            _name_stray(entry, found, inside=True)
+            _report_unread(entry, found, inside=True)
     for entry in _readable_entries(root):
         is_test_part = entry.name in (REFERENCE.folder, PROBE.folder) and is_folder(entry)
         if entry != training and entry not in found.people and not is_test_part:
-            _name_stray(entry, found, inside=False)
+            _report_unread(entry, found, inside=False)
     return found
 
 
@@ -161,6 +162,7 @@ def _training_folder(root: Path) -> Path | None:
 
 
 def _refuse_misplaced(root: Path) -> None:
+    """If a data set lies just above or below `root`, raise an InputError that gives the right folder."""
     whole = root.absolute()
     for child in _readable_entries(root):
         if _training_folder(child):

@@ -10,22 +10,28 @@ from eval.support.tables import write_table
 from stepup.data.archive import write_archive
 from stepup.data.dataset import feet_of_edition, load_dataset
 from stepup.data.folders import new_folder
-from stepup.data.holdout import CLAIMS, Competition, moved, write_competition
+from stepup.data.holdout import CLAIMS, Competition, with_root, write_competition
 from stepup.data.layout import FOOTWEAR, MARKER, SPEEDS, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
 from stepup.data.parallel import in_threads
 from stepup.data.walkers import BAREFOOT, footstep, new_shoe, new_walker
 
-FIRST_TEST_PERSON = 1001
+MAX_PEOPLE = MAX_FOOTSTEPS = 1000
+FIRST_TEST_PERSON = MAX_PEOPLE + 1
 FOOTSTEPS_PER_PASS = 5
 EXCLUDED_SHARE = 0.1
+# An excluded footstep is partly off the floor: it is cut off at a row in this range.
+CUT_ROWS = (20, 50)
+# Separate random streams keep a person the same in every trial, and a shoe the same at every speed.
+WALKER_STREAM, SHOE_STREAM, TRIAL_STREAM = 1, 2, 3
 
 
 def write_trial(trial: Trial, footsteps: int, seed: int) -> None:
     shoe_number = FOOTWEAR.index(trial.footwear)
-    walker = new_walker(np.random.default_rng([seed, 1, trial.person]))
-    owner = 0 if trial.footwear == "ST" else trial.person
-    shoe = BAREFOOT if trial.footwear == "BF" else new_shoe(np.random.default_rng([seed, 2, owner, shoe_number]))
-    rng = np.random.default_rng([seed, 3, trial.person, shoe_number, SPEEDS.index(trial.speed)])
+    walker = new_walker(np.random.default_rng([seed, WALKER_STREAM, trial.person]))
+    owner = 0 if trial.footwear == "ST" else trial.person  # Everyone wears the same standard shoe.
+    shoe_rng = np.random.default_rng([seed, SHOE_STREAM, owner, shoe_number])
+    shoe = BAREFOOT if trial.footwear == "BF" else new_shoe(shoe_rng)
+    rng = np.random.default_rng([seed, TRIAL_STREAM, trial.person, shoe_number, SPEEDS.index(trial.speed)])
     passes = np.arange(footsteps) // FOOTSTEPS_PER_PASS
     right = (np.arange(footsteps) + rng.integers(2, size=footsteps)[passes]) % 2 == 1
     excluded = rng.random(footsteps) < EXCLUDED_SHARE
@@ -33,7 +39,7 @@ def write_trial(trial: Trial, footsteps: int, seed: int) -> None:
     def recording(step: int) -> np.ndarray:
         pressure = footstep(walker, shoe, trial.speed, bool(right[step]), rng)
         if excluded[step]:
-            pressure[:, rng.integers(20, 50) :] = 0  # Partly off the floor.
+            pressure[:, rng.integers(*CUT_ROWS) :] = 0
         return pressure
 
     write_archive(trial.folder / TRIAL_ARCHIVE, ((step, recording(step)) for step in range(footsteps)))
@@ -59,9 +65,27 @@ def simulate(
     seed: int = 0,
     edition: int = 2026,
 ) -> Competition:
-    """`people` train and `test_people` are enrolled or distract; each walks 16 trials of `footsteps`."""
-    if not (1 <= people < FIRST_TEST_PERSON and 2 <= test_people <= 1000 and 2 <= footsteps <= 1000):
-        raise InputError("a size is out of range", "Use 1-1000 people, 2-1000 test people and 2-1000 footsteps")
+    """Write a data set of simulated people in the organisers' layout, with its truth.
+
+    Args:
+        output_dir: A new or empty folder.
+        people: The number of training people, from 1 to 1,000.
+        test_people: The number of further people, from 2 to 1,000. A quarter of them are distractors, and the others
+            are enrolled.
+        footsteps: The number of footsteps in each of a person's 16 trials, from 2 to 1,000.
+        claims: The largest number of claims. There are fewer if the test people have too few strides.
+        seed: The same seed gives the same data set.
+        edition: 2025 for single footsteps as references and probes, or 2026 for strides.
+
+    Returns:
+        The paths of the data set and its truth, and who has which role.
+
+    Raises:
+        InputError: If a number is out of range, or `output_dir` is not empty.
+    """
+    if not (1 <= people <= MAX_PEOPLE and 2 <= test_people <= MAX_PEOPLE and 2 <= footsteps <= MAX_FOOTSTEPS):
+        remedy = f"Use 1-{MAX_PEOPLE} people, 2-{MAX_PEOPLE} test people and 2-{MAX_FOOTSTEPS} footsteps"
+        raise InputError("a size is out of range", remedy)
     feet = feet_of_edition(edition)
     held_out = list(range(FIRST_TEST_PERSON, FIRST_TEST_PERSON + test_people))
     with new_folder(Path(output_dir)) as building:
@@ -74,7 +98,6 @@ def simulate(
         ]
         in_threads("Simulating", lambda trial: write_trial(trial, footsteps, seed), trials)
         write_text(building / MARKER, f"Made by 'stepup simulate' with seed {seed}. These are not real people.\n")
-        competition = write_competition(
-            load_dataset(everyone).with_feet(feet), building, held_out, claims, seed, Path.rename
-        )
-        return moved(competition, Path(output_dir))
+        dataset = load_dataset(everyone).with_feet(feet)
+        competition = write_competition(dataset, building, held_out, claims, seed, transfer=Path.rename)
+        return with_root(competition, Path(output_dir))

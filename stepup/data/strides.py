@@ -13,10 +13,11 @@ from stepup.data.layout import FOOTSTEP_SHAPE, STRIDE_SHAPE
 
 @dataclass(frozen=True)
 class Source:
-    """Some recordings of one archive. They are footsteps, each a right foot or not, or (`right` is None) strides."""
+    """Some arrays of one archive, which are read together."""
 
     path: Path
     keys: tuple[int, ...]
+    # Whether each array is a right footstep. None means that the arrays are whole strides.
     right: tuple[bool, ...] | None = None
     # A stacked archive holds footsteps in the order of the metadata's rows, which have these IDs.
     table_ids: tuple[int, ...] = ()
@@ -31,9 +32,18 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Strides:
-    """One row per sample: a stride, whose `feet` are (left, right), or in the 2025 edition a single footstep.
+    """A table with one row per sample: a stride, or in the 2025 edition a single footstep.
 
-    `feet` numbers the footsteps through `sources` in turn.
+    Index it with a mask, an array of rows or a slice to get a smaller table.
+
+    Attributes:
+        sources: Where the arrays are stored. Footsteps are numbered from 0 through all sources in turn.
+        feet: The numbers of each sample's footsteps, of shape (samples, 2) for left and right, or (samples, 1).
+        person: The ID of each sample's person.
+        footwear: The footwear of each sample, or "" if it is not known.
+        speed: The speed of each sample, or "" if it is not known.
+        independent: A mask of samples that share no footstep with one another, as evaluation needs.
+        side: 1 for a single right footstep. 0 for a left one, and for a stride.
     """
 
     sources: tuple[Source, ...]
@@ -41,9 +51,7 @@ class Strides:
     person: np.ndarray
     footwear: np.ndarray
     speed: np.ndarray
-    # Strides marked here share no footstep with one another, as evaluation needs.
     independent: np.ndarray
-    # 1 for a single right footstep. 0 for a left one, and for a stride.
     side: np.ndarray
 
     def __len__(self) -> int:
@@ -63,14 +71,14 @@ class Strides:
 
     @property
     def identity(self) -> np.ndarray:
-        """Numbers the samples that should match: those of one person and, for single footsteps, of one side."""
+        """A number per sample. Samples of the same person, and for single footsteps the same side, share it."""
         return 2 * self.person + self.side
 
     def of_people(self, people: Iterable[int]) -> "Strides":
         return self[np.isin(self.person, list(people))]
 
     def sample(self, count: int | None, seed: int = 0) -> "Strides":
-        """At most `count` strides, drawn evenly and kept in order."""
+        """At most `count` strides, drawn at random and kept in order."""
         if count is None or count >= len(self):
             return self
         return self[np.sort(np.random.default_rng(seed).choice(len(self), count, replace=False))]
@@ -88,13 +96,18 @@ class Strides:
 def pair_footsteps(
     ids: Sequence[int], passes: Sequence[int], right: Sequence[bool], excluded: Sequence[bool]
 ) -> list[tuple[int, int, bool]]:
-    """(left row, right row, independent) for each two kept, consecutive footsteps of one pass on opposite sides."""
+    """Form a stride from every two consecutive, kept footsteps of one pass that are on opposite sides.
+
+    Each stride is (left row, right row, independent). The independent ones share no footstep with one another.
+    """
     kept = {ids[row]: row for row in range(len(ids)) if not excluded[row]}
-    strides, used = [], None
+    strides = []
+    last_used = None
     for footstep in sorted(kept):
         first, second = kept[footstep], kept.get(footstep + 1)
         if second is not None and passes[first] == passes[second] and right[first] != right[second]:
-            independent = first != used
-            used = second if independent else used
+            independent = first != last_used
+            if independent:
+                last_used = second
             strides.append((second, first, independent) if right[first] else (first, second, independent))
     return strides

@@ -9,9 +9,10 @@ from stepup.recordings.readings import Readings
 
 # The first and the last quarter of a stance show where the foot lands and where it pushes off.
 ROLL_SHARE = 0.25
-# The peak load is taken just under the highest, which may be a jolt or a glitch in one frame.
+# The peak load is a high quantile and not the maximum, because one frame may hold a jolt or a sensor error.
 PEAK_QUANTILE = 0.95
-# A shorter roll, as of a heel alone or of a standing foot, does not show which way the foot points.
+# The roll is the movement of the centre of pressure from heel to toe. A heel alone or a standing foot rolls less than
+# this, which does not show which way the foot points.
 CLEAR_ROLL_MM = 50.0
 
 
@@ -31,6 +32,7 @@ def to_the_right(forward: np.ndarray) -> np.ndarray:
 
 
 def principal_axis(positions: np.ndarray) -> np.ndarray:
+    """The direction in which the positions spread most, as a unit vector of either sign."""
     centred = positions - positions.mean(0)
     return np.linalg.eigh(centred.T @ centred)[1][:, -1]
 
@@ -41,7 +43,11 @@ def extent(positions: np.ndarray, direction: np.ndarray, mat: Mat) -> float:
 
 
 class Contact:
-    """Lengths are in millimetres, and loads are sums of values in the mat's own unit. Limits are inclusive."""
+    """The readings of one foot from landing to lifting.
+
+    Lengths are in millimetres. A load is the sum of one frame's values, in the mat's own unit. `start`, `end` and
+    `box` (top, bottom, left, right) are inclusive.
+    """
 
     def __init__(self, readings: Readings, mat: Mat) -> None:
         self.readings, self.mat = readings, mat
@@ -71,7 +77,7 @@ class Contact:
         np.maximum.at(peaks, np.searchsorted(self.cells, self.readings.cell), self.readings.value)
         return peaks
 
-    def reach(self, frame: int) -> float:
+    def loaded_length(self, frame: int) -> float:
         """The length of the part that is loaded in one frame of the recording."""
         cells = self.readings.cell[self.readings.frame == frame]
         loaded = self.positions[np.searchsorted(self.cells, cells)]

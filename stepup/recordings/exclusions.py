@@ -1,4 +1,4 @@
-"""Why a contact is not a footstep that can be used."""
+"""The reasons for which a contact is excluded, and the tests that find them."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -24,18 +24,23 @@ class Reason(StrEnum):
 INCOMPLETE = (Reason.START, Reason.END, Reason.EDGE, Reason.PARTIAL)
 # Many mats start to record when a foot lands, so the first frame may hold this share of the highest load.
 LANDING_LOAD_SHARE = 0.25
-# A plate that waits for one step may miss more of a hard landing. It is whole if only the heel is down.
+# A plate that is triggered by the step may miss more of the landing. The step still counts as complete if the first
+# frame covers at most this share of the foot's length, which is the heel.
 HEEL_SHARE = 0.3
+# If the last frame holds more than this share of the highest load, the foot had not yet lifted.
 LIFTING_LOAD_SHARE = 0.15
-# A box cut around a print may reach a toe further, which was too faint to count as part of it.
+# An export that is cropped around a print may leave this margin, for a toe that is too faint for us to find.
 CROPPED_MARGIN_MM = 30.0
 # A very slow walk has stances of up to 1.5 s.
 STANDING_SECONDS = 2.0
-# The least spread assumed in log length, area, duration and load, so that a few very even steps do not make outliers
-# of ordinary ones. A print without its toes is a fifth shorter.
-LEAST_SPREADS = np.array([0.06, 0.15, 0.12, 0.2])
-# Nor may a few uneven steps hide a gross one.
-MOST_SPREADS = 1.5 * LEAST_SPREADS
+# The smallest standard deviations that are assumed for log length, area, duration and load. Without them, a few very
+# similar steps would make ordinary ones look like outliers. A print without its toes is a fifth shorter.
+MIN_SPREADS = np.array([0.06, 0.15, 0.12, 0.2])
+# The largest ones that are assumed, so that a few uneven steps cannot hide a real outlier.
+MAX_SPREADS = 1.5 * MIN_SPREADS
+# For normal data, the standard deviation is this many times the median absolute deviation.
+MAD_TO_STANDARD_DEVIATION = 1.4826
+# A step is an outlier if it is this many standard deviations from the median.
 OUTLIER_SCORE = 4.0
 FEWEST_TO_COMPARE = 4
 
@@ -43,7 +48,7 @@ FEWEST_TO_COMPARE = 4
 def _cut_by_start(contact: Contact, alone: bool) -> bool:
     if contact.start > 0 or contact.load[0] <= LANDING_LOAD_SHARE * contact.peak_load:
         return False
-    return not (alone and contact.reach(0) <= HEEL_SHARE * contact.length)
+    return not (alone and contact.loaded_length(0) <= HEEL_SHARE * contact.length)
 
 
 def _cut_by_edge(contact: Contact, alone: bool) -> bool:
@@ -56,7 +61,7 @@ def _cut_by_edge(contact: Contact, alone: bool) -> bool:
 
 
 def own_reason(contact: Contact, alone: bool) -> Reason | None:
-    """What is wrong with a contact when it is looked at by itself. `alone` says that its recording has no other."""
+    """Why a contact is excluded, judged without other contacts, or None. `alone` means that it is the only one."""
     is_last = contact.end == contact.readings.shape[0] - 1
     if contact.seconds > STANDING_SECONDS:
         return Reason.STANDING
@@ -77,5 +82,5 @@ def outlier_scores(contacts: Sequence[Contact]) -> np.ndarray:
         return np.zeros(len(contacts))
     measures = np.log([[contact.length, contact.area, contact.seconds, contact.peak_load] for contact in contacts])
     distances = np.abs(measures - np.median(measures, axis=0))
-    normal_deviations = 1.4826 * np.median(distances, axis=0)
-    return (distances / normal_deviations.clip(LEAST_SPREADS, MOST_SPREADS)).max(1)
+    spreads = MAD_TO_STANDARD_DEVIATION * np.median(distances, axis=0)
+    return (distances / spreads.clip(MIN_SPREADS, MAX_SPREADS)).max(1)

@@ -17,21 +17,21 @@ WIDEST_FOOT_MM = 150.0
 # The foot of a child of four. Half of an adult's foot, which a wrong cell size often gives, is shorter.
 SHORTEST_FOOT_MM = 160.0
 # Whole prints are 2.2 to 3.9 times as long as they are wide. A forefoot alone is under 1.5 times.
-LEAST_ELONGATION = 1.7
-# Heel and forefoot each carry at least this share of the other's load, and are down together for half of the time.
+MIN_ELONGATION = 1.7
+# A heel and a forefoot each carry at least this share of the other's load, and are down together for half of the time.
 HALF_FOOT_SHARE = 0.15
 HALVES_APART_IN_TIME = 0.5
-# From the tip of a stiletto heel to its sole.
+# The widest gap within one print: from the tip of a stiletto heel to its sole.
 WIDEST_GAP_MM = 160.0
 # A stiff sole may leave the heel just before the forefoot lands.
 LONGEST_PAUSE_SECONDS = 0.05
 # A patch with under this share of its neighbour's load is a toe if it is near, and noise if it is not.
-CRUMB_SHARE = 0.01
-CRUMB_GAP_MM = 45.0
-# The parts of one foot are down together for most of their time, and two feet only briefly. Never being down together
-# counts as much against a join as this gap does.
+SMALL_PATCH_SHARE = 0.01
+SMALL_PATCH_GAP_MM = 45.0
+# The parts of one foot are down together for most of their time, and two feet only briefly. So the cost of joining two
+# parts is the gap between them, plus this distance if they are never down together.
 APART_IN_TIME_MM = 200.0
-# Less than the edge of a heel as it lands. A walking stick's tip is smaller too.
+# The edge of a landing heel is larger than this, and the tip of a walking stick is smaller.
 SMALLEST_CONTACT_MM2 = 500.0
 # A contact with under this share of the strongest one's load is a brush of the foot, or noise.
 WEAKEST_CONTACT_SHARE = 0.04
@@ -41,6 +41,8 @@ MAX_PATCHES = 100_000
 
 @dataclass(frozen=True)
 class _Part:
+    """Some patches that belong to one foot. Positions are in millimetres, and times in seconds."""
+
     patches: list[int]
     positions: np.ndarray
     start: float
@@ -58,7 +60,7 @@ class _Part:
 
 
 def is_foot_shaped(length: float, width: float) -> bool:
-    return length >= max(SHORTEST_FOOT_MM, LEAST_ELONGATION * width)
+    return length >= max(SHORTEST_FOOT_MM, MIN_ELONGATION * width)
 
 
 def is_too_large(length: float, width: float) -> bool:
@@ -73,12 +75,13 @@ def _apart_in_time(first: _Part, second: _Part) -> float:
 
 def _are_one_foot(first: _Part, second: _Part, gap: float, mat: Mat) -> bool:
     share = min(first.load, second.load) / max(first.load, second.load)
-    if share < CRUMB_SHARE and gap > CRUMB_GAP_MM:
+    if share < SMALL_PATCH_SHARE and gap > SMALL_PATCH_GAP_MM:
         return False
     size = first.joined(second).size(mat)
     if not is_too_large(*size):
         return True
-    # A heel and a forefoot are joined even so. Otherwise a wrong cell size would let the forefoot pass for a foot.
+    # Join a heel and a forefoot even if they are too large. Otherwise a wrong cell size would go unnoticed, because
+    # the forefoot alone would look like a foot.
     like_two_halves = share >= HALF_FOOT_SHARE and _apart_in_time(first, second) <= HALVES_APART_IN_TIME
     two_feet = is_foot_shaped(*first.size(mat)) and is_foot_shaped(*second.size(mat))
     return like_two_halves and is_foot_shaped(*size) and not two_feet
@@ -120,8 +123,8 @@ def _join(parts: list[_Part], mat: Mat) -> list[_Part]:
     return list(groups.values())
 
 
-def _members_of_patches(readings: Readings, mat: Mat) -> list[np.ndarray]:
-    """The places of each patch's readings, in order of landing."""
+def _readings_per_patch(readings: Readings, mat: Mat) -> list[np.ndarray]:
+    """For each patch, in order of landing, the indices of its readings."""
     labels = label_patches(readings, mat)
     order = np.argsort(labels, kind="stable").astype(np.int32)
     order = order[np.count_nonzero(labels == NO_PATCH) :]
@@ -134,7 +137,7 @@ def _members_of_patches(readings: Readings, mat: Mat) -> list[np.ndarray]:
 
 def find_contacts(readings: Readings, mat: Mat) -> list[Contact]:
     """Every contact of a foot, whole or not, in order of landing."""
-    members = _members_of_patches(readings, mat) if len(readings) else []
+    members = _readings_per_patch(readings, mat) if len(readings) else []
     if not members:
         return []
     parts = []

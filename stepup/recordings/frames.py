@@ -15,7 +15,7 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import describe, refuse_other_kind
 from eval.support.tables import decode, read_text
-from stepup.data.archive import DAMAGE, Header, Member, read_header
+from stepup.data.archive import DAMAGE_ERRORS, Header, ZipEntry, read_header
 from stepup.data.folders import RESTORE, is_system_name, require_file
 from stepup.data.metadata import abbreviate
 from stepup.recordings.mat import Mat
@@ -27,6 +27,7 @@ SUFFIXES = (".npy", ".npz", ".mat", ".zip", *TEXT_SUFFIXES)
 # Small enough to stay in the processor's cache, and long enough to estimate the sensor's noise.
 CHUNK_VALUES = 2**21
 FEWEST_CHUNK_FRAMES = 8
+# A header that promises more than this is refused before any frame is read.
 MAX_CELLS = 2**21
 MAX_VALUES = 2 * 10**10
 # Text, MATLAB files and arrays that are not stored frame by frame must be loaded whole.
@@ -34,7 +35,7 @@ MAX_LOADED_BYTES = 400 * 2**20
 # Times in a text export are rounded, and a mat's clock is not exact.
 RATE_TOLERANCE = 0.05
 SAVE_AS_ARRAY = "Save the recording as one array of shape (frames, rows, columns), in .npy, .npz or .mat"
-SPLIT = "Split it into shorter recordings"
+SPLIT_REMEDY = "Split it into shorter recordings"
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,12 @@ class Recording:
 
     Attributes:
         path: Its file.
-        array: Its name inside a `.npz`, `.mat` or `.zip` file. None will do if the file holds only one recording.
+        array: Its name inside a `.npz`, `.mat` or `.zip` file. It may be None if the file holds only one recording.
         person: The name or ID of the person who walked, or "" if that is not known.
-        footwear, speed: The condition, in capitals.
+        footwear: The footwear, in capitals.
+        speed: The speed, in capitals.
         right: Whether the first whole footstep is a right foot. None means that it is found from the recording.
-        columns: The further cells of its row in a manifest.
+        columns: The other cells of its row in a manifest.
     """
 
     path: Path
@@ -64,7 +66,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Frames:
-    """`chunks(count)` yields arrays of up to `count` frames, once."""
+    """An open recording. `chunks(count)` yields arrays of up to `count` frames, and can be called only once."""
 
     shape: tuple[int, ...]
     chunks: Callable[[int], Iterator[np.ndarray]]
@@ -83,12 +85,12 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
             yield file
     except InputError:
         raise
-    except (*DAMAGE, zlib.error, EOFError) as error:
+    except (*DAMAGE_ERRORS, zlib.error, EOFError) as error:
         raise InputError(f"is truncated or damaged ({error})", RESTORE, path) from error
 
 
 def _format(file: BinaryIO) -> str:
-    """By the content, since a suffix may be wrong."""
+    """Recognise the format from the file's first bytes, since its suffix may be wrong."""
     start = file.read(len(b"MATLAB 7.3"))
     file.seek(0)
     marks = {b"\x93NUMPY": "npy", b"PK": "zip", b"MATLAB 7.3": "hdf5", b"\x89HDF": "hdf5", b"MATLAB": "mat"}
@@ -103,7 +105,7 @@ def _zip_members(file: BinaryIO) -> dict[str, zipfile.ZipInfo]:
         info.filename.removesuffix(".npy"): info
         for info in members
         if info.filename.lower().endswith(TEXT_SUFFIXES)
-        or (info.filename.endswith(".npy") and len(Member(file, info).header().shape) == 3)
+        or (info.filename.endswith(".npy") and len(ZipEntry(file, info).header().shape) == 3)
     }
 
 
@@ -120,7 +122,9 @@ def array_names(path: PathLike) -> list[str | None]:
     """The names of the recordings in a file, or [None] if it does not hold several."""
     with _opened(Path(path)) as file:
         form = _format(file)
-        names = _zip_members(file) if form == "zip" else _matlab_shapes(file) if form == "mat" else {}
+        if form not in ("zip", "mat"):
+            return [None]
+        names = _zip_members(file) if form == "zip" else _matlab_shapes(file)
     return [*names] if len(names) > 1 else [None]
 
 
@@ -138,7 +142,7 @@ def _choose(names: list[str], recording: Recording) -> str:
 def _require_loadable(size: int, path: Path) -> None:
     if size > MAX_LOADED_BYTES:
         cause = f"must be loaded whole, and its {size >> 20:,} MB are over the limit of {MAX_LOADED_BYTES >> 20} MB"
-        raise InputError(cause, f"{SPLIT}, or save it as .npy or .npz, frames first and in C order", path)
+        raise InputError(cause, f"{SPLIT_REMEDY}, or save it as .npy or .npz, frames first and in C order", path)
 
 
 def _require_pressures(shape: tuple[int, ...], dtype: np.dtype, path: Path) -> None:
@@ -197,7 +201,7 @@ def _frames(file: BinaryIO, recording: Recording, mat: Mat) -> Frames:
     if form == "zip":
         members = _zip_members(file)
         info = members[_choose(list(members), recording)]
-        member = Member(file, info)
+        member = ZipEntry(file, info)
         if info.filename.endswith(".npy"):
             return _numpy_frames(member.header(), member.read, mat, path)
         _require_loadable(info.file_size, path)
@@ -217,5 +221,5 @@ def open_frames(recording: Recording, mat: Mat) -> Iterator[Frames]:
             raise InputError(f"is empty: its shape is {frames.shape}", "Record it again", recording.path)
         if math.prod(frames.shape[1:]) > MAX_CELLS or math.prod(frames.shape) > MAX_VALUES:
             cause = f"its shape {frames.shape} is over the limit of {MAX_CELLS:,} cells or {MAX_VALUES:,} values"
-            raise InputError(cause, SPLIT, recording.path)
+            raise InputError(cause, SPLIT_REMEDY, recording.path)
         yield frames

@@ -20,7 +20,7 @@ from stepup.data.search import person_number
 from stepup.recordings.frames import Recording
 from stepup.recordings.listing import find_recordings, storable
 from stepup.recordings.mat import POSSIBLE_NEWTONS, Mat
-from stepup.recordings.page import FIRST_PAGE, Review, count_reasons, list_reasons
+from stepup.recordings.page import FIRST_PAGE, ImportPages, count_reasons, list_reasons
 from stepup.recordings.trial import number_steps, pair_rows, write_trial
 from stepup.recordings.walk import Walk, read_walk
 
@@ -36,7 +36,9 @@ class Imported:
         page: The page that shows every recording.
         mat: The settings used, with the unit filled in.
         people: The ParticipantID of each name.
-        recordings, footsteps, strides: How many were imported. Strides overlap, as in training.
+        recordings: The number of recordings that were imported.
+        footsteps: The number of their footsteps, including the excluded ones.
+        strides: The number of strides. They overlap, as in training.
         excluded: How many of the footsteps are excluded, for each reason.
         skipped: A fault for each file that was not imported.
         warnings: What else the user should know.
@@ -54,12 +56,13 @@ class Imported:
     warnings: list[str] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the same values as `stepup import --json` prints."""
         paths = {"root": str(self.root), "page": str(self.page)}
         return vars(self) | paths | {"mat": vars(self.mat), "skipped": [fault.as_dict() for fault in self.skipped]}
 
 
 def number_people(names: Iterable[str]) -> dict[str, int]:
-    """A number stays the ID, and so does the number in a name like P003 if it is free. Others get the next IDs."""
+    """Give each name an ID. A number is its own ID, and P003 gets 3 if that is free. Other names get the next IDs."""
     names = list(dict.fromkeys(names))
     ids: dict[str, int] = {}
     for name in names:
@@ -74,7 +77,7 @@ def number_people(names: Iterable[str]) -> dict[str, int]:
 
 
 class _Reader:
-    """Reads recordings on one scale, and remembers what went wrong."""
+    """Reads all recordings in the same unit, and collects the faults and warnings."""
 
     def __init__(self, result: Imported) -> None:
         self.result = result
@@ -84,12 +87,12 @@ class _Reader:
     def read(self, recording: Recording) -> Walk | None:
         with collecting(self.refused):
             walk = read_walk(recording, self.result.mat)
-            self._warn_of(walk)
+            self._add_warnings(walk)
             self.result.mat = walk.mat
             return walk
         return None
 
-    def _warn_of(self, walk: Walk) -> None:
+    def _add_warnings(self, walk: Walk) -> None:
         warnings, unit = self.result.warnings, walk.mat.unit
         if self.result.mat.unit is None and unit not in (None, "kPa"):
             warnings.append(
@@ -108,8 +111,8 @@ def _source_name(recording: Recording, folder: Path) -> str:
     return storable(path.as_posix() + ("" if recording.array is None else f" [{recording.array}]"))
 
 
-def _refuse_failure(result: Imported, refused: Sequence[InputError]) -> None:
-    """When most recordings fail, the settings are the likely cause, and the few that pass are wrong too."""
+def _require_most_imported(result: Imported, refused: Sequence[InputError]) -> None:
+    """If most recordings fail, the settings are probably wrong, so the other recordings cannot be trusted either."""
     if len(refused) > result.recordings:
         others = f". In all, {len(refused)} recordings were refused, so nothing was imported" if refused[1:] else ""
         raise InputError(refused[0].cause, refused[0].remedy + others, refused[0].path)
@@ -157,38 +160,42 @@ def import_recordings(
     reasons: Counter[str] = Counter()
     strides: Counter[str] = Counter()
     with new_folder(output) as building, progress("Importing", len(listing.recordings)) as advance:
-        review = Review(building)
+        pages = ImportPages(building)
         for (person, footwear, speed), recordings in sorted(trials.items()):
             walks: list[Walk] = []
             for recording in recordings:
-                walks += filter(None, [reader.read(recording)])
+                if walk := reader.read(recording):
+                    walks.append(walk)
                 advance(1)
             if not walks:
                 continue
-            rows, place = number_steps(walks), f"{person:03}/{footwear}/{speed}"
+            rows = number_steps(walks)
+            stride_count = len(pair_rows(rows))
+            trial_name = f"{person:03}/{footwear}/{speed}"
             sources = [_source_name(row.walk.recording, folder) for row in rows]
-            write_trial(building / place, rows, person, sources)
-            review.add_trial(place, rows, sources, pairs := len(pair_rows(rows)))
+            write_trial(building / trial_name, rows, person, sources)
+            pages.add_trial(trial_name, rows, sources, stride_count)
             result.people[recordings[0].person] = person
             result.recordings += len(walks)
             result.footsteps += len(rows)
             reasons += count_reasons(rows)
-            strides[recordings[0].person] += pairs
-        _refuse_failure(result, reader.refused)
+            strides[recordings[0].person] += stride_count
+        _require_most_imported(result, reader.refused)
         result.strides, result.excluded = strides.total(), dict(reasons)
         result.skipped = listing.skipped + reader.refused
-        result.warnings += _warn_of_people(list(ids), strides, reasons)
+        result.warnings += _warnings_about_people(list(ids), strides, reasons)
         write_table(building / PEOPLE_TABLE, {"ParticipantID": result.people.values(), "Name": result.people})
         if (folder / MARKER).exists():
             shutil.copyfile(folder / MARKER, building / MARKER)
-        review.save(describe_import(result), result.warnings, result.skipped)
+        pages.save(describe_import(result), result.warnings, result.skipped)
     return result
 
 
-def _warn_of_people(names: list[str], strides: Counter[str], reasons: Counter[str]) -> list[str]:
+def _warnings_about_people(names: list[str], strides: Counter[str], reasons: Counter[str]) -> list[str]:
     if not (without := [name for name in names if not strides[name]]):
         return []
-    hint = " Every step lasts too long for a walk: check --hz." if set(reasons) == {"standing"} and not +strides else ""
+    all_standing = set(reasons) == {"standing"} and strides.total() == 0
+    hint = " Every step lasts too long for a walk: check --hz." if all_standing else ""
     return [f"These people have no stride: {abbreviate(without)}. It takes a whole left and a whole right step.{hint}"]
 
 

@@ -1,4 +1,4 @@
-"""Which recordings there are and who walked in each: from a folder with one subfolder per person, or a manifest."""
+"""Listing the recordings and their people, from a manifest or from a folder with one subfolder per person."""
 
 import os
 import re
@@ -20,12 +20,13 @@ from stepup.data.metadata import UNKNOWN, collecting, parse_side
 from stepup.recordings.frames import SUFFIXES, Recording, array_names
 from stepup.recordings.trial import COLUMNS
 
+# A source with more recordings than this is probably the wrong folder.
 MAX_RECORDINGS = 100_000
 PERSON_COLUMNS = ("person", "subject", "ParticipantID")
 OWN_COLUMNS = ("file", "array", "footwear", "speed", "side", *PERSON_COLUMNS)
 # What the public release keeps beside each raw recording.
 PREPARED_FILES = (TRIAL_TABLE, TRIAL_ARCHIVE, "pipeline_2.npz")
-# A condition becomes the name of a folder, on any system.
+# A footwear or a speed becomes the name of a folder, so it must be a valid name on every operating system.
 CONDITION = re.compile(r"[^\W_][\w .,+%()-]{0,39}(?<![ .])")
 RESERVED_BY_WINDOWS = re.compile(r"(CON|PRN|AUX|NUL|COM\d|LPT\d)(\..*)?")
 ONE_PER_PERSON = "Put each person's recordings in a subfolder of their own, or list them in a manifest"
@@ -36,7 +37,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Listing:
-    """The recordings that were found, and a fault for each thing that looks like one but cannot be read."""
+    """What `find_recordings` found.
+
+    Attributes:
+        recordings: The recordings, each with its person and condition.
+        skipped: A fault for each file or folder that looks like a recording but cannot be read.
+    """
 
     recordings: list[Recording]
     skipped: list[InputError]
@@ -52,12 +58,12 @@ def recordings_in(path: PathLike) -> list[Recording]:
 
 
 def storable(text: str) -> str:
-    """The same text, with a question mark for each byte of a file's name that is not valid in any language."""
+    """Make a file's name safe to write as UTF-8, by replacing each byte that could not be decoded with "?"."""
     return text.encode(errors="replace").decode()
 
 
 def _files(folder: Path, skipped: list[InputError], above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    if folder.resolve() in above:  # A link that leads back to where we came from.
+    if folder.resolve() in above:  # A link to a parent folder would make the search endless.
         return
     entries = []
     with collecting(skipped):
@@ -92,7 +98,8 @@ def _from_folder(folder: Path) -> Listing:
     for entry in sorted(list_folder(folder), key=natural_order):
         if is_folder(entry):
             faults = len(listing.skipped)
-            listing.recordings.extend(found := _of_person(entry, listing.skipped))
+            found = _of_person(entry, listing.skipped)
+            listing.recordings.extend(found)
             if not found and len(listing.skipped) == faults:
                 listing.skipped.append(InputError("holds no raw recordings", "Add this person's recordings", entry))
         elif is_dead_link(entry):
@@ -162,8 +169,10 @@ def _from_manifest(manifest: Path) -> Listing:
             with collecting(listing.skipped):
                 names = array_names(file)
         for name in names:
-            if (first := lines.setdefault((file.resolve(), name), table.lines[place])) != table.lines[place]:
-                cause = f"lines {first} and {table.lines[place]} name the same recording"
+            line = table.lines[place]
+            first_line = lines.setdefault((file.resolve(), name), line)
+            if first_line != line:
+                cause = f"lines {first_line} and {line} name the same recording"
                 raise InputError(cause, "Keep one of them, or name each line's array in a column 'array'", manifest)
             listing.recordings.append(Recording(file, name, person, footwear, speed, right, columns))
     return listing

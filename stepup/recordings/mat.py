@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from eval.support.errors import InputError
 from eval.support.tables import parse_number
 
-# Finer cells are more likely a size in centimetres. Coarser ones cannot show which way a foot points.
+# A smaller size was probably given in centimetres. Larger cells cannot show which way a foot points.
 CELL_MM_RANGE = (1.0, 30.0)
 # A stance lasts about 0.7 s, so a slower mat gives too few frames of it.
 HZ_RANGE = (10.0, 2000.0)
@@ -20,6 +20,7 @@ POSSIBLE_NEWTONS = (150.0, 3000.0)
 # Another unit than kPa is guessed only if it gives the force of an adult. The most usual units come first.
 ADULT_NEWTONS = (400.0, 1600.0)
 GUESSED_UNITS = ("N/cm2", FORCE_PER_CELL, "Pa", "MPa")
+# If no known unit fits, the values are scaled to give this force.
 TYPICAL_NEWTONS = 800.0
 
 
@@ -58,14 +59,26 @@ class Mat:
 
     @property
     def cell_text(self) -> str:
+        """The cell size as `--cell-mm` takes it, such as "7.62,5.08"."""
         return ",".join(f"{size:g}" for size in self.cell_mm)
 
     @property
     def cell_mm2(self) -> float:
+        """The area of one cell in square millimetres."""
         return math.prod(self.cell_mm)
 
     def kpa_per(self, unit: str) -> float:
-        """The pressure in kPa that a value of 1 stands for."""
+        """Convert a unit to kPa.
+
+        Args:
+            unit: A unit, as for the attribute `unit`.
+
+        Returns:
+            The pressure in kPa that a value of 1 stands for.
+
+        Raises:
+            InputError: If the unit is neither a known name nor a positive number.
+        """
         known = KPA_PER_UNIT | {FORCE_PER_CELL: 1000 / self.cell_mm2}
         spelled = str(unit).replace("\N{SUPERSCRIPT TWO}", "2").replace("^", "").replace(" ", "").casefold()
         for name, factor in known.items():
@@ -77,11 +90,26 @@ class Mat:
         raise InputError(f"'{unit}' is not a unit", f"Give --unit one of {', '.join(known)}, or the kPa per unit")
 
     def newtons(self, summed_values: float, unit: str) -> float:
-        """The force that the sum of one frame's values stands for."""
+        """Convert the values of one frame to a force.
+
+        Args:
+            summed_values: The sum of the frame's values.
+            unit: Their unit, as for the attribute `unit`.
+
+        Returns:
+            The force in newtons.
+        """
         return summed_values * self.kpa_per(unit) * self.cell_mm2 / 1000
 
     def likely_unit(self, peak_sum: float) -> str:
-        """The unit in which `peak_sum`, the highest sum of values under a typical foot, is a person's weight."""
+        """Guess the unit of a recording from the walker's weight.
+
+        Args:
+            peak_sum: The highest sum of one frame's values under a typical foot.
+
+        Returns:
+            The unit in which that sum is a plausible weight: a name, or else the kPa per unit as text.
+        """
         if POSSIBLE_NEWTONS[0] <= self.newtons(peak_sum, "kPa") <= POSSIBLE_NEWTONS[1]:
             return "kPa"
         for unit in GUESSED_UNITS:

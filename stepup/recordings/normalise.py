@@ -7,15 +7,17 @@ import numpy as np
 from stepup.data.layout import FOOTSTEP_SHAPE
 from stepup.recordings.contact import Contact, floor_scale, to_the_right
 
+# The cell size and the frame rate of StepUP's floor.
 CELL_MM = 5.0
 HZ = 100.0
 # Cells above this pressure decide where the print is centred, and which frames are kept.
 TOUCH_KPA = 10.0
+# The row and the column at which the organisers centre a print.
 CENTRE = (37, 20)
 # The print is first drawn on a square of this many cells, which has room to centre it afterwards.
 CANVAS = 101
-# A large sensor blurs the print, and a sharp kernel undoes part of that. On CAD WALK's training people this one kept
-# people further apart than averaging by area, linear interpolation, or the usual cubic of -0.5.
+# The parameter of the cubic kernel. It is sharper than the usual -0.5, which undoes part of the blur of large cells.
+# It was chosen on CAD WALK's training people.
 SHARPNESS = -0.9
 
 
@@ -27,7 +29,7 @@ def _cubic(distance: np.ndarray) -> np.ndarray:
 
 
 def _taps(places: np.ndarray, cell_mm: float, nearest: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Along one axis of the mat, the cells that each place is read from and their weights, both as (places, taps)."""
+    """For each place along one axis of the mat, the cells to interpolate from and their weights: both (places, taps)."""
     if nearest:
         return np.rint(places).astype(int)[:, None], np.ones((len(places), 1))
     stretch = max(1, CELL_MM / cell_mm)  # Cells that are finer than ours are averaged.
@@ -37,7 +39,10 @@ def _taps(places: np.ndarray, cell_mm: float, nearest: bool) -> tuple[np.ndarray
 
 
 def _upright(contact: Contact, forward: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cells of the canvas near the print, as (cells, 2) rows and columns, and their values as (frames, cells)."""
+    """Resample a contact onto the canvas, with its toes towards row 0.
+
+    Return the canvas cells near the print, as (cells, 2) rows and columns, and their values, as (frames, cells).
+    """
     from scipy.sparse import coo_array
 
     mat, scale = contact.mat, floor_scale(contact.mat)
@@ -53,14 +58,15 @@ def _upright(contact: Contact, forward: np.ndarray) -> tuple[np.ndarray, np.ndar
     box[own_rows - top, own_columns - left] = np.arange(len(contact.cells))
 
     nearest = mat.cell_mm == (CELL_MM, CELL_MM)  # As the organisers do on their own floor.
-    (rows, by_row), (columns, by_column) = (_taps(places[near, axis], mat.cell_mm[axis], nearest) for axis in (0, 1))
+    rows, by_row = _taps(places[near, 0], mat.cell_mm[0], nearest)
+    columns, by_column = _taps(places[near, 1], mat.cell_mm[1], nearest)
     source = box[rows.clip(-1, box_shape[0])[:, :, None], columns.clip(-1, box_shape[1])[:, None]]
     shares = (by_row[:, :, None] * by_column[:, None]).astype(np.float32)
     loaded = source >= 0
     weights = coo_array((shares[loaded], (loaded.nonzero()[0], source[loaded])), (len(source), len(contact.cells)))
     values = (weights.tocsr() @ contact.values().T).T
     if not nearest:
-        # Interpolation leaves a halo that is fainter than the sensor can read. Without it, the force must be restored.
+        # Interpolation leaves a rim that is fainter than the sensor can read. Remove it, and restore the force.
         values *= values >= contact.readings.value.min()
         sums = values.sum(1)
         values *= (contact.load * mat.cell_mm2 / CELL_MM**2 / np.where(sums > 0, sums, 1))[:, None]
@@ -68,13 +74,18 @@ def _upright(contact: Contact, forward: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _at_stepup_rate(values: np.ndarray, hz: float) -> np.ndarray:
-    """Repeated frames tell a model how long the stance lasted, so they must repeat as they would at 100 Hz."""
+    """Interpolate to 100 Hz.
+
+    Frames are later repeated to make 101. A model can tell the length of the stance from these repeats, so they must
+    be the same as on StepUP's floor.
+    """
     if hz == HZ:
         return values
     count = max(1, round(len(values) * HZ / hz))
     times = ((np.arange(count) + 0.5) * len(values) / count - 0.5).clip(0, len(values) - 1)
     before = times.astype(int)
-    after, share = np.minimum(before + 1, len(values) - 1), (times - before).astype(np.float32)[:, None]
+    after = np.minimum(before + 1, len(values) - 1)
+    share = (times - before).astype(np.float32)[:, None]
     return values[before] * (1 - share) + values[after] * share
 
 
@@ -87,7 +98,8 @@ def normalise(contact: Contact, forward: np.ndarray, kpa_per_unit: float) -> np.
         return footstep
     pressure = _at_stepup_rate(values * np.float32(kpa_per_unit), contact.mat.hz)
     touches = pressure > TOUCH_KPA if pressure.max() > TOUCH_KPA else pressure > 0
-    outline, loaded = cells[touches.any(0)], np.flatnonzero(touches.any(1))
+    outline = cells[touches.any(0)]
+    loaded = np.flatnonzero(touches.any(1))
     cells = cells + CENTRE - (outline.min(0) + outline.max(0) + 1) // 2
     inside = ((cells >= 0) & (cells < (rows, columns))).all(1)
     nearest = np.rint(np.linspace(loaded[0], loaded[-1], frames)).astype(int)

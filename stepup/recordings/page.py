@@ -13,7 +13,7 @@ from stepup.recordings.trial import Row
 FIRST_PAGE = "import.html"
 # About 5 MB, which a browser still opens quickly.
 FOOTSTEPS_PER_PAGE = 2000
-KEY = (
+LEGEND = (
     "Each panel is one pass, seen from above. Each box shows the FootstepID, L or R, and where the toes point. "
     "Left feet are blue, right feet orange, and excluded ones grey. To correct a step, edit Side or Exclude in the "
     "trial's metadata.csv. If every side is wrong, import again with --mirrored switched."
@@ -28,29 +28,29 @@ def list_reasons(reasons: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in reasons.items())
 
 
-class Review:
-    """Collects the pictures of an import. Full pages are saved at once, but the first waits for the summary."""
+class ImportPages:
+    """Collects the pictures of an import. The first page is saved last, because it starts with the summary."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.first = self.page = Page("Imported recordings", "import page")
-        self.first.paragraph(KEY)
+        self.first.paragraph(LEGEND)
         self.name, self.pages, self.footsteps = FIRST_PAGE, 1, 0
         self.trials: list[list[object]] = []
 
-    def _turn_page(self) -> None:
+    def _start_new_page(self) -> None:
         if self.page is not self.first:
             self.page.save(self.folder / self.name)
         self.pages, self.footsteps = self.pages + 1, 0
         self.name, self.page = f"import-{self.pages}.html", Page(f"Imported recordings, {self.pages}", "import page")
-        self.page.paragraph(KEY)
+        self.page.paragraph(LEGEND)
 
-    def add_trial(self, place: str, rows: Sequence[Row], sources: Sequence[str], strides: int) -> None:
+    def add_trial(self, trial_name: str, rows: Sequence[Row], sources: Sequence[str], strides: int) -> None:
         if self.footsteps >= FOOTSTEPS_PER_PAGE:
-            self._turn_page()
+            self._start_new_page()
         self.footsteps += len(rows)
         person = rows[0].walk.recording.person
-        self.page.heading(f"Person {person}, in {place}")
+        self.page.heading(f"Person {person}, in {trial_name}")
         by_source: dict[str, list[Row]] = {}
         for row, source in zip(rows, sources, strict=True):
             by_source.setdefault(source, []).append(row)
@@ -58,7 +58,9 @@ class Review:
             steps = ", ".join(f"{row.footstep_id} {row.step.side}" for row in own if not row.step.excluded) or "none"
             excluded = ", ".join(f"{row.footstep_id} {row.step.excluded}" for row in own if row.step.excluded)
             self.page.figure(draw_recording(own), f"{source}. Kept: {steps}. Excluded: {excluded or 'none'}.")
-        self.trials.append([person, place, len(by_source), len(rows), count_reasons(rows).total(), strides, self.name])
+        self.trials.append(
+            [person, trial_name, len(by_source), len(rows), count_reasons(rows).total(), strides, self.name]
+        )
 
     def save(self, settings: str, warnings: Sequence[str], skipped: Sequence[InputError]) -> None:
         if self.page is not self.first:

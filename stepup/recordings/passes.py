@@ -1,4 +1,4 @@
-"""Passes: runs of contacts that follow one another in one direction."""
+"""Finding passes. A pass is a series of contacts that follow one another in one direction."""
 
 import math
 from collections.abc import Sequence
@@ -7,9 +7,9 @@ import numpy as np
 
 from stepup.recordings.contact import Contact
 
-# Long enough for one step that missed the mat.
+# A pass may have a pause this long, which allows for one step that missed the mat.
 LONGEST_PAUSE_SECONDS = 1.0
-# From a shuffle to a runner's step.
+# The length of a step, from a shuffle to a run.
 STEP_MM_RANGE = (80.0, 1500.0)
 # A foot may be turned out by 35 degrees, and a short step goes partly sideways. Larger angles are a turn.
 FOOT_TO_STEP_COSINE = math.cos(math.radians(60))
@@ -28,6 +28,7 @@ def follows_at_once(earlier: Contact, later: Contact) -> bool:
 
 
 def _continues(walked: list[Contact], contact: Contact) -> bool:
+    """Whether a contact is the next step of the pass `walked`."""
     last = walked[-1]
     move = contact.centre - last.centre
     distance = float(np.hypot(*move))

@@ -25,8 +25,8 @@ LONGEST_PLATE_MM = 700.0
 NARROWEST_PANEL_INCHES = 1.2
 
 
-class _View:
-    """Turns a walkway so that its long side lies across the page, as it would look from above."""
+class _Layout:
+    """The size and the orientation of a recording's panels. A walkway is turned so that it lies across the page."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         contact = rows[0].step.contact
@@ -52,33 +52,33 @@ class _View:
         return np.column_stack(shares) * (self.width, self.height)
 
 
-def _draw_pass(axes: Axes, rows: Sequence[Row], view: _View, corner: np.ndarray) -> None:
-    peaks = np.zeros(math.prod(view.shape), np.float32)
+def _draw_pass(axes: Axes, rows: Sequence[Row], layout: _Layout, corner: np.ndarray) -> None:
+    peaks = np.zeros(math.prod(layout.shape), np.float32)
     for row in rows:
         np.maximum.at(peaks, row.step.contact.cells, row.step.contact.peak_values())
     colours = colormaps["magma_r"].with_extremes(under=MAT_COLOUR)
-    box = (corner[0], corner[0] + view.width, corner[1] + view.height, corner[1])
-    # The root shows light contact beside the peaks.
-    shades = np.sqrt(view.image(peaks.reshape(view.shape)) / peaks.max())
+    box = (corner[0], corner[0] + layout.width, corner[1] + layout.height, corner[1])
+    # The square root keeps light pressure visible beside the peaks.
+    shades = np.sqrt(layout.image(peaks.reshape(layout.shape)) / peaks.max())
     axes.imshow(shades, colours, vmin=1e-6, vmax=1, extent=box, interpolation="none")
     for row in rows:
         step = row.step
         top, bottom, left, right = step.contact.box
-        outline = corner + view.points(
+        outline = corner + layout.points(
             [top, top, bottom + 1, bottom + 1, top], [left, right + 1, right + 1, left, left]
         )
         colour = EXCLUDED if step.excluded else RIGHT if step.right else LEFT
         style = "dashed" if step.excluded else "solid"
         axes.add_collection(LineCollection([outline], colors=colour, linewidths=1, linestyles=style), autolim=False)
         (x, y), (x_end, y_end) = outline.min(0), outline.max(0)
-        axes.text((x + x_end) / 2, y - 0.02, _label(row, view), color=colour, size=8, ha="center", va="bottom")
+        axes.text((x + x_end) / 2, y - 0.02, _label(row, layout), color=colour, size=8, ha="center", va="bottom")
         if step.excluded:
             axes.text((x + x_end) / 2, y_end + 0.03, step.excluded, color=colour, size=7, ha="center", va="top")
 
 
-def _label(row: Row, view: _View) -> str:
+def _label(row: Row, layout: _Layout) -> str:
     down, right = row.step.forward
-    x, y = (down, -right) if view.turned else (right, down)
+    x, y = (down, -right) if layout.turned else (right, down)
     arrow = ("→" if x > 0 else "←") if abs(x) > abs(y) else ("↓" if y > 0 else "↑")
     return f"{row.footstep_id} {row.step.side[0]} {arrow}"
 
@@ -87,8 +87,8 @@ def draw_recording(rows: Sequence[Row]) -> Figure:
     """The peak pressures of one recording. Each box shows the FootstepID, the side and where the toes point."""
     rows = sorted(rows, key=lambda row: row.step.pass_id)
     passes = [list(walked) for _, walked in groupby(rows, lambda row: row.step.pass_id)]
-    view = _View(rows)
-    panel = np.array([max(view.width, NARROWEST_PANEL_INCHES), view.height]) + 2 * MARGIN_INCHES
+    layout = _Layout(rows)
+    panel = np.array([max(layout.width, NARROWEST_PANEL_INCHES), layout.height]) + 2 * MARGIN_INCHES
     across = max(1, min(len(passes), int(PAGE_INCHES / panel[0] + 1e-6)))
     width, height = panel * (across, math.ceil(len(passes) / across))
     figure, axes = new_figure(width, height)
@@ -96,6 +96,6 @@ def draw_recording(rows: Sequence[Row]) -> Figure:
     axes.set_position((0, 0, 1, 1))
     axes.set_axis_off()
     for number, walked in enumerate(passes):
-        _draw_pass(axes, walked, view, panel * (number % across, number // across) + MARGIN_INCHES)
+        _draw_pass(axes, walked, layout, panel * (number % across, number // across) + MARGIN_INCHES)
     axes.set(xlim=(0, width), ylim=(height, 0))
     return figure

@@ -1,21 +1,21 @@
-"""The readings of a recording that stand above the sensor's noise. Nearly all others are zero, and are not kept."""
+"""Removing the sensor's noise from a recording. Only the values above it are kept, which saves most of the memory."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from eval.support.errors import InputError
-from stepup.recordings.frames import SPLIT, Frames
+from stepup.recordings.frames import SPLIT_REMEDY, Frames
 from stepup.recordings.mat import Mat
 
 # About 1,000 footsteps on 5 mm cells at 100 Hz. It keeps a recording's memory under 1 GB.
 MAX_READINGS = 16_000_000
-# Noise is measured in cubes of this many frames, rows and columns, of which a sample is enough.
-CUBE = 4
+# Noise is measured on a random sample of small cubes, each with this many frames, rows and columns.
+CUBE_SIZE = 4
 SAMPLED_CUBES = 2048
-# Even on a plate no larger than the foot, this share of the cubes is bare, since the foot rolls from heel to toe.
-BARE_SHARE = 0.1
-# A frame with fewer values than this that are not zero has no general noise, and need not be sampled.
+# Even on a plate no larger than the foot, this share of the cubes is unloaded, since the foot rolls heel to toe.
+UNLOADED_SHARE = 0.1
+# If less than this share of a frame is non-zero, the mat has no general noise, and no sample is needed.
 CLEAN_SHARE = 0.02
 # No foot presses this many times harder than its 99th percentile. Such a value is an error code, such as 65535.
 GLITCH_RATIO = 20.0
@@ -45,17 +45,17 @@ class Readings:
 
 
 def noise_levels(chunk: np.ndarray) -> tuple[float, float]:
-    """What a bare cell usually reads, and the level that it hardly ever passes. Both are 0 for a clean mat."""
-    if min(chunk.shape) < CUBE or np.count_nonzero(chunk[len(chunk) // 2]) < CLEAN_SHARE * chunk[0].size:
+    """What an unloaded cell usually reads, and the level that it almost never exceeds. Both are 0 without noise."""
+    if min(chunk.shape) < CUBE_SIZE or np.count_nonzero(chunk[len(chunk) // 2]) < CLEAN_SHARE * chunk[0].size:
         return 0.0, 0.0
-    cubes = np.lib.stride_tricks.sliding_window_view(chunk, (CUBE,) * 3)
+    cubes = np.lib.stride_tricks.sliding_window_view(chunk, (CUBE_SIZE,) * 3)
     places = np.random.default_rng(0).integers(cubes.shape[:3], size=(SAMPLED_CUBES, 3))
     sample = cubes[tuple(places.T)].reshape(SAMPLED_CUBES, -1).astype(np.float32)
     sample = sample[np.isfinite(sample).all(1)].clip(0)
-    if not len(sample) or np.mean(~sample.any(1)) > BARE_SHARE / 2:
+    if not len(sample) or np.mean(~sample.any(1)) > UNLOADED_SHARE / 2:
         return 0.0, 0.0
     sums = sample.sum(1)
-    usual, high = np.quantile(sample[sums <= np.quantile(sums, BARE_SHARE)], [0.5, 0.95])
+    usual, high = np.quantile(sample[sums <= np.quantile(sums, UNLOADED_SHARE)], [0.5, 0.95])
     return float(usual), float(usual + NOISE_MARGIN * (high - usual))
 
 
@@ -71,18 +71,18 @@ def _require_finite(chunk: np.ndarray, first_frame: int) -> None:
 
 
 def _loaded(chunk: np.ndarray, floor: float) -> np.ndarray:
-    """The flat places of the values above `floor`, without specks that have no such neighbour in space or time."""
+    """The flat indices of the values above `floor` that have another such value next to them, in space or in time."""
     # Comparing integers with a float would convert every one of them.
     above = (chunk > (floor if chunk.dtype.kind == "f" else int(floor))).ravel()
     places = np.flatnonzero(above)
-    accompanied = np.zeros(len(places), bool)
+    has_neighbour = np.zeros(len(places), bool)
     for distance in (1, chunk.shape[2], chunk[0].size):
-        accompanied |= above.take(places - distance, mode="wrap") | above.take(places + distance, mode="wrap")
-    return places[accompanied]
+        has_neighbour |= above.take(places - distance, mode="wrap") | above.take(places + distance, mode="wrap")
+    return places[has_neighbour]
 
 
 def _without_stuck_cells(readings: Readings, mat: Mat) -> Readings:
-    """Take away what faulty sensors always read. They are single cells or lines, unlike a foot that stands still."""
+    """Subtract what stuck sensors always read. They form single cells or lines, unlike a foot that stands still."""
     from scipy import ndimage
 
     frames, rows, columns = readings.shape
@@ -91,15 +91,18 @@ def _without_stuck_cells(readings: Readings, mat: Mat) -> Readings:
         return readings
     neighbours = np.ones((3, 3))
     if frames > LONGER_THAN_A_STEP_SECONDS * mat.hz:
-        stuck = always & ~ndimage.binary_propagation(ndimage.binary_erosion(always, neighbours), neighbours, always)
+        # An area that holds a block of 3 x 3 cells is a standing foot.
+        blocks = ndimage.binary_erosion(always, neighbours)
+        stuck = always & ~ndimage.binary_propagation(blocks, neighbours, always)
     else:
+        # In a recording of one step, a foot may load a line of cells throughout. Only isolated cells count as stuck.
         stuck = always & (ndimage.convolve(always.astype(int), neighbours, mode="constant") == 1)
     affected = np.flatnonzero(stuck.ravel()[readings.cell])
     if not len(affected):
         return readings
     cells, which = np.unique(readings.cell[affected], return_inverse=True)
     usual = np.asarray(ndimage.median(readings.value[affected], which, np.arange(len(cells))))[which]
-    # A stuck value wavers. Only a reading of over twice the usual one is taken for a foot on that cell.
+    # A stuck value varies a little. Only a reading of over twice the usual value counts as a foot on that cell.
     readings.value[affected] = np.where(readings.value[affected] > 2 * usual, readings.value[affected] - usual, 0)
     return readings[readings.value > 0]
 
@@ -118,11 +121,12 @@ def collect_readings(frames: Frames, mat: Mat) -> Readings:
     usual = floor = 0.0
     for chunk in frames:
         _require_finite(chunk, first_frame)
-        if len(chunk) >= CUBE:
+        if len(chunk) >= CUBE_SIZE:
             usual, floor = noise_levels(chunk)
         loaded = _loaded(chunk, floor)
-        if (count := count + len(loaded)) > MAX_READINGS:
-            raise InputError(f"is over the limit of {MAX_READINGS:,} readings above the noise", SPLIT)
+        count += len(loaded)
+        if count > MAX_READINGS:
+            raise InputError(f"is over the limit of {MAX_READINGS:,} readings above the noise", SPLIT_REMEDY)
         frame, cell = np.divmod(loaded, chunk[0].size)
         frame_parts.append((first_frame + frame).astype(np.int32))
         cell_parts.append(cell.astype(np.int32))

@@ -1,4 +1,4 @@
-"""Left or right. Each piece of evidence is a number that is positive for a right foot, and about 5 when it is clear."""
+"""Telling left from right. Evidence is a number that is positive for a right foot, and near 5 or -5 when clear."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,16 +12,16 @@ HEEL, ARCH, BALL, TOES = (0.0, 0.25), (0.3, 0.65), (0.65, 0.82), (0.85, 1.0)
 FRONT_HALF, FOREFOOT = (0.5, 1.0), (0.6, 1.0)
 # Parts of a stance.
 MIDSTANCE, TOE_OFF = (0.3, 0.6), (0.88, 1.0)
-# Of the four signs in `print_evidence`: rounded from a logistic regression on CAD WALK's 40 training people.
+# The weights of the four signs in `print_evidence`, from a logistic regression on CAD WALK's 40 training people.
 SIGN_WEIGHTS = (7.0, 7.0, 3.0, 5.0)
-# Soles hide the foot's shape, so a print may never outweigh a clear path.
-MOST_FROM_PATH, MOST_FROM_PRINT, MOST_FROM_CUT_PRINT = 6.0, 3.0, 0.3
+# The limits on each kind of evidence. Soles hide the foot's shape, so a print must count for less than a clear path.
+MAX_FROM_PATH, MAX_FROM_PRINT, MAX_FROM_CUT_PRINT = 6.0, 3.0, 0.3
 # A foot lands about 100 mm beside the line between its neighbours. With one neighbour, that line is less certain.
 MM_PER_EVIDENCE, MM_PER_EVIDENCE_IN_A_PAIR = 20.0, 30.0
 
 
 def print_evidence(contact: Contact, forward: np.ndarray) -> float:
-    """What the print alone says.
+    """The evidence from one print alone, which comes from four signs.
 
     The arch is loaded on its outer edge. The big toe lies on the inner side. The forefoot slants forward towards the
     inner side. The load moves inward as the foot pushes off.
@@ -31,7 +31,7 @@ def print_evidence(contact: Contact, forward: np.ndarray) -> float:
     across = (contact.positions - contact.centre) @ to_the_right(forward) / contact.width
     values = contact.values()
     peak = values.max(0) / values.max()
-    outline = np.sqrt(peak)  # The root keeps one hard spot from standing for the whole part.
+    outline = np.sqrt(peak)  # The square root keeps one hard spot from dominating its part of the foot.
 
     def within(part: tuple[float, float], weights: np.ndarray) -> np.ndarray:
         return weights * ((along >= part[0]) & (along <= part[1]))
@@ -55,10 +55,11 @@ def print_evidence(contact: Contact, forward: np.ndarray) -> float:
     slant = mean(ahead * aside, forefoot) / spread if spread > 0 else np.nan
     push = front_during(MIDSTANCE) - front_during(TOE_OFF)
     signs = beside_midline(ARCH, outline), -beside_midline(TOES, peak), -slant, push
-    return float(np.nan_to_num(signs) @ SIGN_WEIGHTS)  # A part that is not loaded says nothing.
+    return float(np.nan_to_num(signs) @ SIGN_WEIGHTS)  # A part that is not loaded gives no evidence.
 
 
 def _path_evidence(walked: Sequence[Contact], whole: Sequence[bool]) -> np.ndarray:
+    """The evidence for each contact of a pass, from how far it lands to the right of the path."""
     evidence = np.zeros(len(walked))
     for place in range(1, len(walked) - 1):
         beside = (walked[place].centre - walked[place - 1].centre) @ to_the_right(travel(walked, place))
@@ -72,7 +73,7 @@ def _path_evidence(walked: Sequence[Contact], whole: Sequence[bool]) -> np.ndarr
         evidence[0] = -evidence[1] * follows_at_once(*walked[:2])
     if len(walked) > 2:
         evidence[-1] = -evidence[-2] * follows_at_once(*walked[-2:])
-    return evidence.clip(-MOST_FROM_PATH, MOST_FROM_PATH)
+    return evidence.clip(-MAX_FROM_PATH, MAX_FROM_PATH)
 
 
 def find_sides(walked: Sequence[Contact], whole: Sequence[bool], stated: Mapping[Contact, bool]) -> list[bool]:
@@ -83,7 +84,7 @@ def find_sides(walked: Sequence[Contact], whole: Sequence[bool], stated: Mapping
     """
     evidence = _path_evidence(walked, whole)
     for place, contact in enumerate(walked):
-        most = MOST_FROM_PRINT if whole[place] else MOST_FROM_CUT_PRINT
+        most = MAX_FROM_PRINT if whole[place] else MAX_FROM_CUT_PRINT
         evidence[place] += np.clip(print_evidence(contact, toe_direction(walked, place)), -most, most)
         if contact in stated:
             evidence[place] = np.inf if stated[contact] else -np.inf
@@ -91,5 +92,6 @@ def find_sides(walked: Sequence[Contact], whole: Sequence[bool], stated: Mapping
     sides: list[bool] = []
     for run in np.split(evidence, breaks):
         alternating = (-1) ** np.arange(len(run))
-        sides += (alternating == (1 if run @ alternating > 0 else -1)).tolist()
+        first_is_right = bool(run @ alternating > 0)
+        sides += [first_is_right == (sign > 0) for sign in alternating.tolist()]
     return sides

@@ -18,8 +18,8 @@ from stepup.recordings.walkway import STEP_MM, place_pass, record
 MAT_WIDTH_MM = 600.0
 MAX_PEOPLE = MAX_WALKS = 1000
 MAX_STEPS = 20
-# Seconds before the first foot lands.
-LEAD_IN = 0.1
+# The mat is empty for this long before the first step and after the last.
+LEAD_IN_SECONDS = 0.1
 
 
 def simulate_recordings(
@@ -47,7 +47,7 @@ def simulate_recordings(
         The files. Each holds one array of shape (frames, rows, columns), in kPa.
 
     Raises:
-        InputError: If a size is out of range, or the folder is in use.
+        InputError: If a size is out of range, or the folder is not empty.
     """
     if not (1 <= people <= MAX_PEOPLE and 1 <= walks <= MAX_WALKS and 1 <= steps <= MAX_STEPS):
         remedy = f"Use 1-{MAX_PEOPLE} people, 1-{MAX_WALKS} walks and 1-{MAX_STEPS} steps"
@@ -63,8 +63,8 @@ def simulate_recordings(
             for walk in range(walks):
                 sides = [bool((walk // 2 + step) % 2) for step in range(steps)]
                 footsteps = [(footstep(walker, BAREFOOT, "W1", right, rng), right) for right in sides]
-                placements = place_pass(footsteps, size_mm / 2, 180 * (walk % 2), LEAD_IN, rng)
-                seconds = placements[-1].start + placements[-1].seconds + LEAD_IN
+                placements = place_pass(footsteps, size_mm / 2, 180 * (walk % 2), LEAD_IN_SECONDS, rng)
+                seconds = placements[-1].start + placements[-1].seconds + LEAD_IN_SECONDS
                 header = Header((round(seconds * hz), rows, columns), False, np.dtype("<u2"))
                 names.append(Path(f"{person:03}", f"walk{walk + 1}.npz"))
                 write_stacked(building / names[-1], record(placements, mat, (rows, columns), seconds), header)

@@ -22,14 +22,17 @@ TIME_STAMP = re.compile(r"\((\d+(?:[.,]\d+)?) ?ms\)")
 THOUSANDS = re.compile(r"\b[1-9]\d{0,2},\d{3}\b")
 DECIMAL_COMMA = re.compile(r"\b0,\d|\d,(?:\d{1,2}|\d{4,})\b")
 PADDING = ' \t,;|"\x1a'
-# Fewer titles than this are a heading and a closing line. Fewer rows than this are part of a heading.
+# With fewer titles than this, they are only the file's first and last lines, and do not separate frames.
 FEWEST_TITLES = 3
+# A mat has at least this many rows and columns. A smaller block of numbers is part of the file's heading.
 FEWEST_ROWS = 4
 EXPORT_AGAIN = "Export the recording again, with one block of numbers per frame"
 
 
 @dataclass(frozen=True)
 class Export:
+    """A text export whose frames have been found, but whose numbers have not yet been read."""
+
     path: Path
     lines: list[str]
     # For each frame, the places of its rows in `lines`.
@@ -82,7 +85,7 @@ def _parse_row(line: str, separator: str | None) -> np.ndarray:
 
 
 def _separator(row: str) -> str | None:
-    """None stands for any run of spaces."""
+    """The character between the numbers of a row. None means spaces."""
     row = row.rstrip(PADDING)
     for separator in "\t;|":
         if separator in row:
@@ -92,7 +95,7 @@ def _separator(row: str) -> str | None:
 
 @lru_cache(maxsize=64)
 def _is_number_row(line: str) -> bool:
-    """A row that holds a stray word is still a row, so that the word is reported. A title is mostly words."""
+    """Tell a row of numbers from a title. A row with a few words still counts, so that they are reported as faults."""
     if not NUMBER_ROW.match(line):
         return False
     cells = re.split(r"[\s,;|]+", line.strip(PADDING))
@@ -101,6 +104,7 @@ def _is_number_row(line: str) -> bool:
 
 
 def _blocks(lines: list[str]) -> list[list[int]]:
+    """The line numbers of each frame. Frames are split at titles if there are enough, and otherwise at any gap."""
     by_title: list[list[int]] = [[]]
     by_gap: list[list[int]] = [[]]
     for place, line in enumerate(lines):
@@ -123,7 +127,7 @@ def _rate(lines: list[str], blocks: list[list[int]]) -> float | None:
 
 
 def _refuse_thousands(text: str, path: Path) -> None:
-    """Commas that always come before three digits, beside plain whole numbers, may separate thousands."""
+    """Refuse a number such as 1,234 if nothing else in the text shows that the comma is a decimal comma."""
     if (grouped := THOUSANDS.search(text)) and not DECIMAL_COMMA.search(text):
         cause = f"{grouped[0]!r} could be a decimal number or have a thousands separator"
         raise InputError(cause, "Export the numbers without thousands separators", path)

@@ -35,7 +35,7 @@ class Row:
 
 
 def _alternate(singles: list[Step]) -> list[Step]:
-    """Left and right in turn, each in the order recorded. The commoner side goes first, which gives the most pairs."""
+    """Order single steps as left and right in turn. The side with more steps goes first, which gives the most pairs."""
     by_side = [[step for step in singles if step.right == right and not step.excluded] for right in (False, True)]
     in_turn = [step for pair in zip_longest(*sorted(by_side, key=len, reverse=True)) for step in pair if step]
     return in_turn + [step for step in singles if step.excluded]
@@ -60,7 +60,7 @@ def number_steps(walks: Sequence[Walk]) -> list[Row]:
 
 
 def pair_rows(rows: Sequence[Row]) -> list[tuple[int, int, bool]]:
-    """(left row, right row, shares no footstep with an earlier such stride), as every reader of the trial finds."""
+    """The strides of a trial, as `pair_footsteps` gives them when the data set is loaded later."""
     return pair_footsteps(
         [row.footstep_id for row in rows],
         [row.pass_id for row in rows],
@@ -87,31 +87,39 @@ def strides_of(walks: Sequence[Walk], overlapping: bool = False) -> np.ndarray:
     return strides
 
 
-def _cells(row: Row, person: int, source: str) -> dict[str, object]:
+def _metadata_row(row: Row, person: int, source: str) -> dict[str, object]:
     step, contact, recording = row.step, row.step.contact, row.walk.recording
     towards_higher_rows = bool(step.forward[0] > 0)
     down, right = -step.forward if towards_higher_rows else step.forward
-    cells = (
-        *(person, recording.footwear, recording.speed, row.footstep_id, row.pass_id, contact.start, contact.end),
-        *(*contact.box, int(towards_higher_rows), step.side),
-        int(step.excluded in (Reason.STANDING, Reason.TURNING)),
-        int(step.excluded in INCOMPLETE),
-        round(step.outlier_score, 2),
-        int(step.excluded is Reason.OUTLIER),
-        int(step.excluded is not None),
-        round(math.degrees(math.atan2(right, -down)), 1),
-        round(contact.length / CELL_MM),
-        round(contact.width / CELL_MM),
-        round(float(contact.readings.value.mean()) * step.kpa_per_unit, 1),
-        str(step.excluded or ""),
-        source,
-    )
-    return dict(zip(COLUMNS, cells, strict=True)) | dict(recording.columns)
+    cells = {
+        "ParticipantID": person,
+        "Footwear": recording.footwear,
+        "Speed": recording.speed,
+        "FootstepID": row.footstep_id,
+        "PassID": row.pass_id,
+        "StartFrame": contact.start,
+        "EndFrame": contact.end,
+        **dict(zip(("Ymin", "Ymax", "Xmin", "Xmax"), contact.box, strict=True)),
+        "Orientation": int(towards_higher_rows),
+        "Side": step.side,
+        "Standing": int(step.excluded in (Reason.STANDING, Reason.TURNING)),
+        "Incomplete": int(step.excluded in INCOMPLETE),
+        "Rscore": round(step.outlier_score, 2),
+        "Outlier": int(step.excluded is Reason.OUTLIER),
+        "Exclude": int(step.excluded is not None),
+        "RotationAngle": round(math.degrees(math.atan2(right, -down)), 1),
+        "FootLength": round(contact.length / CELL_MM),
+        "FootWidth": round(contact.width / CELL_MM),
+        "MeanPressure": round(float(contact.readings.value.mean()) * step.kpa_per_unit, 1),
+        "ExcludeReason": str(step.excluded or ""),
+        "Recording": source,
+    }
+    return {name: cells[name] for name in COLUMNS} | dict(recording.columns)
 
 
 def write_trial(folder: Path, rows: Sequence[Row], person: int, sources: Sequence[str]) -> None:
     """Write `metadata.csv` and `pipeline_1.npz`. `sources` names each row's recording."""
-    cells = [_cells(row, person, source) for row, source in zip(rows, sources, strict=True)]
+    cells = [_metadata_row(row, person, source) for row, source in zip(rows, sources, strict=True)]
     write_table(folder / TRIAL_TABLE, {name: [row[name] for row in cells] for name in cells[0]})
     footsteps = (row.step.footstep() for row in rows)
     if len(rows) <= MAX_STACKED_FOOTSTEPS:

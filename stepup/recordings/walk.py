@@ -50,6 +50,7 @@ class Step:
 
     @property
     def side(self) -> str:
+        """The side as the metadata has it: "Left" or "Right"."""
         return "Right" if self.right else "Left"
 
     def footstep(self) -> np.ndarray:
@@ -63,7 +64,7 @@ class Walk:
 
     Attributes:
         recording: Where it came from.
-        mat: The settings used. Its `unit` is filled in once a whole step has shown it. Read further recordings of
+        mat: The settings used. Its `unit` is filled in if the recording has a whole step. Read further recordings of
             the same mat with these settings, so that all are on one scale.
         steps: Every contact, pass by pass, and within a pass in order of landing.
         newtons: The highest force under a typical whole foot, or None if there is no whole foot.
@@ -76,11 +77,12 @@ class Walk:
 
     @property
     def kept(self) -> list[Step]:
+        """The steps that are not excluded."""
         return [step for step in self.steps if not step.excluded]
 
 
 def mark_outliers(steps: Sequence[Step]) -> list[Step]:
-    """The same steps, with those excluded that differ much from the other kept ones."""
+    """Return the same steps, and exclude those that differ much from the other kept ones."""
     kept = [step for step in steps if not step.excluded]
     scores = dict(zip(kept, outlier_scores([step.contact for step in kept]).tolist(), strict=True))
     return [
@@ -92,7 +94,7 @@ def mark_outliers(steps: Sequence[Step]) -> list[Step]:
 
 
 def _passes(reasons: dict[Contact, Reason | None], typical_load: float) -> list[list[Contact]]:
-    """A contact that is no part of the walk is a pass of its own. Turns are added to `reasons`."""
+    """Group contacts into passes, and add turns to `reasons`. A contact outside the walk gets a pass of its own."""
     aside = [
         contact
         for contact, reason in reasons.items()
@@ -111,7 +113,7 @@ def _passes(reasons: dict[Contact, Reason | None], typical_load: float) -> list[
     return sorted(passes + [[contact] for contact in aside], key=lambda walked: walked[0].start)
 
 
-def _interpret(contacts: list[Contact], recording: Recording, mat: Mat) -> Walk:
+def _as_walk(contacts: list[Contact], recording: Recording, mat: Mat) -> Walk:
     if not contacts:
         raise InputError("holds no footsteps: nothing as large as a foot presses on the mat", "Record it again")
     reasons = {contact: own_reason(contact, alone=len(contacts) == 1) for contact in contacts}
@@ -155,6 +157,6 @@ def read_walk(recording: Recording | PathLike, mat: Mat) -> Walk:
     try:
         with open_frames(recording, mat) as frames:
             readings = collect_readings(frames, mat)
-        return _interpret(find_contacts(readings, mat), recording, mat)
+        return _as_walk(find_contacts(readings, mat), recording, mat)
     except InputError as fault:
         raise InputError(fault.cause, fault.remedy, str(recording)) from fault

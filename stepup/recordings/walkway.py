@@ -1,4 +1,4 @@
-"""The reverse of an import: laying prepared footsteps on a mat, to make a raw recording whose truth is known."""
+"""The reverse of an import: placing footsteps on a simulated mat, to make a raw recording with known truth."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -46,13 +46,14 @@ def place_pass(
     rng: np.random.Generator,
     step_mm: float = STEP_MM[0],
 ) -> list[Placement]:
-    """Walk the (footstep, is it a right foot) pairs in a straight line through `middle_mm`, from `start` seconds."""
+    """Place (footstep, is it a right foot) pairs along a straight line through `middle_mm`, from `start` seconds."""
     forward, placements = heading(degrees), []
     for number, (footstep, right) in enumerate(footsteps):
         outward = 1 if right else -1
         along = (number - (len(footsteps) - 1) / 2) * step_mm + rng.normal(0, STEP_MM[1])
         centre = middle_mm + along * forward + outward * rng.normal(*HALF_STEP_WIDTH_MM) * to_the_right(forward)
-        toes, seconds = heading(degrees + outward * rng.normal(*TOE_OUT_DEGREES)), rng.normal(*STANCE_SECONDS)
+        toes = heading(degrees + outward * rng.normal(*TOE_OUT_DEGREES))
+        seconds = rng.normal(*STANCE_SECONDS)
         placements.append(Placement(footstep, right, centre, toes, start, seconds))
         start += NEXT_LANDING * seconds
     return placements
@@ -63,6 +64,7 @@ def _as_sensed(placement: Placement, mat: Mat, shape: tuple[int, int]) -> tuple[
     from scipy.sparse import coo_array
 
     footstep, scale = placement.footstep, np.abs(floor_scale(mat))
+    # Each cell of the footstep is split into split x split points, and each point adds its share to one sensor.
     split = math.ceil(CELL_MM / min(SAMPLE_MM, *scale / 2)) * 2
     touched = np.argwhere(footstep.any(0))
     within = (np.argwhere(np.ones((split, split))) + 0.5) / split
