@@ -29,7 +29,7 @@ def _cubic(distance: np.ndarray) -> np.ndarray:
 
 
 def _taps(places: np.ndarray, cell_mm: float, nearest: bool) -> tuple[np.ndarray, np.ndarray]:
-    """For each place along one axis of the mat, the cells to interpolate from and their weights: both (places, taps)."""
+    """For each place along one axis, the cells to interpolate from and their weights: both (places, taps)."""
     if nearest:
         return np.rint(places).astype(int)[:, None], np.ones((len(places), 1))
     stretch = max(1, CELL_MM / cell_mm)  # Cells that are finer than ours are averaged.

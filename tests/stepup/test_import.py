@@ -291,3 +291,15 @@ def test_the_manuals_example_runs(cli, tmp_path, monkeypatch):
             status, output, errors = cli(*shlex.split(line, comments=True)[1:])
             assert status == 0, errors
     assert names["strides"].shape == (2, 2, 101, 75, 40) and "EER" in output
+
+
+def test_the_manuals_manifest_is_read(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/mats.md").read_text("utf-8")
+    (manifest,) = re.findall(r"```text\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / "manifest.csv").write_text(manifest)
+    (tmp_path / "monday").mkdir()
+    for name in ("anna1.txt", "anna2.txt"):
+        (tmp_path / "monday" / name).write_text("0 0 0 0\n")
+    first, second = stepup.find_recordings(tmp_path / "manifest.csv").recordings
+    assert (first.person, first.footwear, first.right, first.columns) == ("Anna", "SANDALS", None, {"Session": "1"})
+    assert (second.speed, second.right) == ("W4", False)

@@ -1,4 +1,4 @@
-"""`inspect`: putting the page together."""
+"""`inspect`: reading the chosen samples, and laying out their page."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,13 @@ Sample = Sequence[FoundFootstep]
 
 @dataclass(frozen=True)
 class Inspection:
-    """The page that `inspect` wrote. `feet` has, for each foot shown in detail, its row and what was measured."""
+    """What `inspect` wrote.
+
+    Attributes:
+        page: The web page.
+        title: Its title.
+        feet: The measurements and the metadata of each foot that is shown in detail.
+    """
 
     page: Path
     title: str
@@ -38,7 +44,8 @@ class Inspection:
 
 
 def _side(foot: FoundFootstep) -> str:
-    return SIDES[parse_side(next(str(cell) for name, cell in reversed(foot.row.items()) if column_key(name) == "side"))]
+    cells = [cell for name, cell in foot.row.items() if column_key(name) == "side"]
+    return SIDES[parse_side(str(cells[-1]))]
 
 
 def _finite(sample: Sample, path: Path) -> Sample:
@@ -48,7 +55,7 @@ def _finite(sample: Sample, path: Path) -> Sample:
 
 
 def _peaks(sample: Sample, feet: int) -> np.ndarray:
-    """Of shape (feet, length, width). A foot that the sample lacks is blank."""
+    """The peak pressures, of shape (feet, length, width). A foot that the sample lacks is blank."""
     peaks = [foot.pressure.max(axis=0) for foot in sample]
     return np.stack(peaks + [np.zeros_like(peaks[0])] * (feet - len(peaks)))
 
@@ -68,7 +75,7 @@ def _add_sample(page: Page, sample: Sample) -> None:
     page.paragraph(
         "A view is the array that a model gets: time x length x width. Every view mirrors a right foot. 'minmax' "
         "scales a footstep from 0 to 1, and keeps its place in the frame. 'relative' removes the sensor's noise, "
-        "centres the foot, and takes the root of the pressure over the footstep's own mean. Both discard the force. "
+        "centres the foot, and takes the square root of the pressure divided by its mean. Both discard the force. "
         "'log' is log(1 + kPa), which keeps it."
     )
     side = next(iter(feet))
@@ -89,7 +96,7 @@ def _add_tables(page: Page, feet: Sequence[Mapping[str, Any]], sides: Sequence[s
 
 
 def _of_part(page: Page, root: Path, part: TestPart, index: int) -> Sample:
-    """Show one probe or reference, and then all references of the person whom it names."""
+    """Show one probe or reference, and beside it the references of the person it claims or enrols."""
     reader = PartReader.open(root, part)
     sample, person = _finite(reader.read(index), root / part.folder / part.archive), reader.people[index]
     page.paragraph(f"It {'claims to be' if part is PROBE else 'enrols'} person {person}.")
@@ -158,15 +165,19 @@ def inspect(
     """Write one self-contained web page of pictures. Name exactly one of `probe`, `reference` and `person`.
 
     Args:
-        output: The page, such as "probe.html".
+        dataset_root: The competition download, the public release, or a data set in one of their layouts.
+        output: The page to write, such as "probe.html".
         probe: The `Index` of a probe. It is also shown beside the references of the person whom it claims.
         reference: The `Index` of a reference.
         person: The ID of a training person, whose footwear is shown side by side, or of an enrolled person.
         footwear: With a training `person`, the footwear to show in detail. By default, the first.
         speed: With a training `person`, the speed to show. By default, the first.
 
+    Returns:
+        The page's path and title, and the measurements of the feet on it.
+
     Raises:
-        InputError: There is no such recording, its files are faulty, or `output` would replace another file.
+        InputError: If there is no such sample, its files have a fault, or `output` would replace another file.
     """
     root = Path(dataset_root)
     named = {
@@ -187,8 +198,10 @@ def inspect(
         sample = _of_person(page, root, number, footwear, speed)
     elif footwear or speed:
         raise InputError("references and probes have no known footwear or speed", "Leave out --footwear and --speed")
+    elif reference is None:
+        sample = _of_part(page, root, PROBE, number)
     else:
-        sample = _of_part(page, root, *((PROBE, number) if reference is None else (REFERENCE, reference)))
+        sample = _of_part(page, root, REFERENCE, reference)
     feet = [summary(foot.pressure) | foot.row for foot in sample]
     _add_tables(page, feet, [_side(foot) for foot in sample])
     page.save(output)

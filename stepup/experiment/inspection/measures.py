@@ -1,12 +1,12 @@
-"""What is read off one footstep: pressures in kPa, of shape (frames, length, width)."""
+"""Measurements of one footstep. Each function takes pressures in kPa, of shape (frames, length, width)."""
 
 import numpy as np
 
-CELL_CM = 0.5
-# 1 kPa on a cell of 5 mm by 5 mm.
-NEWTONS_PER_KPA = 0.025
-# The organisers count a cell as touched above this.
-TOUCHED_KPA = 10
+from stepup.recordings.normalise import CELL_MM, TOUCH_KPA
+
+CELL_CM = CELL_MM / 10
+# The force of 1 kPa on one cell.
+NEWTONS_PER_KPA = CELL_MM**2 / 1000
 # Under this share of the highest force, the centre of pressure follows the sensor's noise more than the foot.
 FAINT_FORCE_SHARE = 0.03
 
@@ -26,7 +26,7 @@ def centre_of_pressure(pressure: np.ndarray) -> np.ndarray:
 
 
 def summary(pressure: np.ndarray) -> dict[str, float]:
-    touched = pressure.max(axis=0) > TOUCHED_KPA
+    touched = pressure.max(axis=0) > TOUCH_KPA
     rows = np.flatnonzero(touched.any(axis=1))
     return {
         "Peak pressure (kPa)": float(pressure.max()),

@@ -34,6 +34,7 @@ def _frames(volume: np.ndarray, percentages: Sequence[int]) -> np.ndarray:
 
 
 def peak_and_path(feet: Feet) -> Figure:
+    """The peak pressure of each foot, with the path of its centre of pressure."""
     figure, axes = plots.new_figure(5.2, 4.2)
     peak = np.hstack([pressure.max(axis=0) for pressure in feet.values()])
     length, width = FOOTSTEP_SHAPE[1:]
@@ -49,7 +50,7 @@ def peak_and_path(feet: Feet) -> Figure:
 
 
 def forces(curves: Mapping[str, np.ndarray], width: float = 5.2, height: float = 4.2) -> Figure:
-    """One line per named footstep."""
+    """Force over time, with one line per named footstep."""
     figure, axes = plots.new_figure(width, height)
     lines = [axes.plot(np.linspace(0, 100, len(one)), force(one), linewidth=1.6)[0] for one in curves.values()]
     axes.set(xlabel="Stance (%)", ylabel="Force (N)", xlim=(0, 100), ylim=(0, None))
@@ -58,7 +59,7 @@ def forces(curves: Mapping[str, np.ndarray], width: float = 5.2, height: float =
 
 
 def side_by_side(prints: Sequence[np.ndarray], titles: Sequence[str]) -> Figure:
-    """Prints of shape (feet, length, width), in kPa."""
+    """Draw prints in one row. Each is in kPa, of shape (feet, length, width)."""
     figure, axes = plots.new_figure(10, float(np.clip(18 / (len(prints) * len(prints[0])), 1.4, 2.6)))
     figure.colorbar(draw_prints(axes, prints, titles), label="kPa", fraction=0.03, pad=0.01)
     return figure
@@ -70,6 +71,7 @@ def roll(feet: Feet) -> Figure:
 
 
 def views(side: str, pressure: np.ndarray) -> Figure:
+    """Three frames of one footstep in the view of each built-in recipe."""
     footstep = Footstep(pressure, right=side == "Right")
     figure, panels = plots.new_figure(10, 2, columns=len(VIEWS))
     length, width = FOOTSTEP_SHAPE[1:]

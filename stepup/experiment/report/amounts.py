@@ -12,21 +12,24 @@ from stepup.experiment.report.enrolling import as_claims, enrol, in_own_shoes, i
 from stepup.experiment.report.held_out import HeldOut
 
 REFERENCES, PROBES = "Reference strides", "Probe strides"
-# All rows of a table are on the same people. A number that fewer than this share of them can reach is left out.
+# All rows of a table use the same people. A row is left out if less than this share of them has enough strides.
 FEWEST_PEOPLE_SHARE = 0.5
 
 
-def _reachable(counts: Sequence[int], most_per_person: np.ndarray) -> list[int]:
+def _feasible_counts(counts: Sequence[int], most_per_person: np.ndarray) -> list[int]:
     fewest_people = max(2, FEWEST_PEOPLE_SHARE * len(most_per_person))
     return [count for count in counts if np.count_nonzero(most_per_person >= count) >= fewest_people]
 
 
 def by_references(held: HeldOut, counts: Sequence[int]) -> pd.DataFrame:
-    """Every row has the same people and the same probes, and its references include those of the row before."""
+    """The EER for each number of references.
+
+    Every row has the same people and the same probes, and its references include those of the row before.
+    """
     allowed = in_own_shoes(held)
     # One stride must be left to probe with in the enrolled shoes.
     available = pd.crosstab(held.record.person[allowed], held.record.side[allowed]).min(axis=1)
-    counts = _reachable(counts, available.to_numpy() - 1)
+    counts = _feasible_counts(counts, available.to_numpy() - 1)
     if not counts:
         return pd.DataFrame()
     most = enrol(held, allowed, max(counts))
@@ -34,21 +37,23 @@ def by_references(held: HeldOut, counts: Sequence[int]) -> pd.DataFrame:
     found = []
     for count in counts:
         enrolments = {person: [rows[:count] for rows in own] for person, own in most.items()}
-        found.append({REFERENCES: count} | as_claims(held, score_galleries(held, enrolments, may_probe))[0].cells())
+        scored, _ = as_claims(held, score_galleries(held, enrolments, may_probe))
+        found.append({REFERENCES: count} | scored.cells())
     return pd.DataFrame(found)
 
 
 def by_probes(held: HeldOut, counts: Sequence[int]) -> pd.DataFrame:
-    """Average the scores of several probes of one trial against one enrolment. Every row is on the same trials."""
+    """Average the scores of several probes of one trial against one enrolment. Every row uses the same trials."""
     record, claims = held.record, held.record.claims
     trial = pd.MultiIndex.from_arrays([record.person, record.footwear, record.speed]).factorize()[0]
+    # A group holds the claims of one trial's probes against one enrolment, in random order.
     group = claims.target * (trial.max() + 1) + trial[claims.probe]
     order = np.lexsort((np.argsort(held.shuffled)[claims.probe], group))
     _, starts, sizes = np.unique(group[order], return_index=True, return_counts=True)
     first = order[starts]
     genuine = pd.Series(sizes[held.labels[first]]).groupby(held.people[first][held.labels[first]])
-    # By each person's usual trial, so that one long trial cannot leave all the others out.
-    counts = _reachable(counts, genuine.median().to_numpy())
+    # Use each person's median trial. With their longest one, a count could be chosen that excludes most trials.
+    counts = _feasible_counts(counts, genuine.median().to_numpy())
     if not counts:
         return pd.DataFrame()
     kept = sizes >= max(counts)

@@ -1,10 +1,11 @@
-"""`report`: putting the sections together."""
+"""`report`: checking the options, and calling each section in turn."""
 
 import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,9 @@ from stepup.experiment.report.methods import add_methods, methods_paragraph
 from stepup.experiment.report.mistakes import add_mistakes
 from stepup.experiment.report.overview import add_overview
 
-REFERENCES, PROBES = (1, 2, 5, 10), (1, 2, 3, 5)
+# The defaults of --references, --probes and --false-alarm.
+REFERENCES = (1, 2, 5, 10)
+PROBES = (1, 2, 3, 5)
 FALSE_ALARM_PERCENT = 1.0
 
 
@@ -38,7 +41,7 @@ class Report:
     """What `report` found. Tables and figures are named as their files are.
 
     Attributes:
-        tables: Rates are in percent. The columns "X low" and "X high" hold the 95% interval of the column "X".
+        tables: The tables, with rates in percent. The columns "X low" and "X high" hold the 95% interval of "X".
         figures: Matplotlib figures, which you may change and save again.
         claims: One row per claim: `TrueID`, `ClaimID`, `label`, the conditions of both sides, and the scores.
         methods: A paragraph that says how the main result was made.
@@ -76,7 +79,7 @@ def _compose(folders: Sequence[HeldOut], columns: ClaimColumns, options: Options
     if held.sides > 1:
         document.paragraph(
             "Each sample is a single footstep, as in the 2025 edition, and meets only references of its own side. "
-            "Where this report counts strides, read footsteps per side."
+            "In this report, a number of strides therefore means that many footsteps per side."
         )
     if len(folders) > 1:
         add_comparison(document, folders)
@@ -104,6 +107,20 @@ def _counts(option: str, counts: int | Sequence[int]) -> list[int]:
     return sorted(set(listed))
 
 
+def _origin(folders: Sequence[HeldOut], options: dict[str, Any]) -> dict[str, Any]:
+    """The record of how a report was made. Options that have their default value are left out."""
+    defaults = {
+        "references": list(REFERENCES),
+        "probes": list(PROBES),
+        "false_alarm": FALSE_ALARM_PERCENT,
+        "bands": BANDS,
+    }
+    changed = {name: value for name, value in options.items() if name not in defaults or value != defaults[name]}
+    origin = record_origin("report", changed, folders[0].record.about.origins[-1]["data"])
+    origin["command_line"] += " " + shlex.join(one.name for one in folders)
+    return origin
+
+
 def report(
     runs: PathLike | Sequence[PathLike],
     output_dir: PathLike | None = None,
@@ -125,14 +142,17 @@ def report(
         references: The numbers of reference strides to measure the EER for.
         probes: The numbers of probe strides to combine.
         false_alarm: The percentage of strangers' probes that open-set identification accepts.
-        bands: How many bands a column of numbers is put into. With 0, every value is a group.
+        bands: The number of ranges into which a `by` column of numbers is split. With 0, every value is a group.
         participants: A table with a `ParticipantID` column, in place of the one that the run saved.
+
+    Returns:
+        The tables as pandas DataFrames, the figures, the claims and the paths of the files.
 
     Example:
         `stepup.report("best", by=["Age"]).tables["by_age"]`
 
     Raises:
-        InputError: A folder holds no finished run, a column is unknown, or an output would replace another file.
+        InputError: If a folder holds no finished run, a column is unknown, or an output would replace another file.
     """
     by = [by] if isinstance(by, str) else list(by)
     references, probes = _counts("references", references), _counts("probes", probes)
@@ -149,14 +169,12 @@ def report(
     claims = claims_table(columns, [name for names in crossed for name in names], folders[1:])
 
     given = {"by": by, "references": references, "probes": probes, "false_alarm": false_alarm, "bands": bands}
-    usual = {"references": list(REFERENCES), "probes": list(PROBES), "false_alarm": FALSE_ALARM_PERCENT, "bands": BANDS}
-    changed = {name: value for name, value in given.items() if value != usual.get(name)}
-    changed |= {"participants": Path(participants) if participants else None, "output_dir": folder and folder.resolve()}
-    origin = record_origin("report", changed, held.record.about.origins[-1]["data"])
-    origin["command_line"] += " " + shlex.join(one.name for one in folders)
+    paths = {"participants": Path(participants) if participants else None, "output_dir": folder and folder.resolve()}
+    origin = _origin(folders, given | paths)
 
     options = Options(crossed, references, probes, false_alarm, bands, origin["command_line"])
-    document, methods = _compose(folders, columns, options), methods_paragraph(held)
+    document = _compose(folders, columns, options)
+    methods = methods_paragraph(held)
     files = write_folder(folder, document, claims, methods, {"origin": origin}) if folder else []
     tables = {name: table.frame for name, table in document.tables.items()}
     return Report(tables, document.figures, claims, methods, document.warnings, folder and folder / PAGE, files)

@@ -19,12 +19,12 @@ from stepup.data.rows import Row, holds_ids
 from stepup.experiment.report.held_out import HeldOut
 
 
-def _spread(values: Sequence[object] | np.ndarray, places: np.ndarray) -> pd.Categorical:
-    """`values[places]`, held as small numbers, since there may be half a million claims."""
+def _per_claim(values: Sequence[object] | np.ndarray, places: np.ndarray) -> pd.Categorical:
+    """`values[places]` as a categorical, which saves memory when there are half a million claims."""
     return pd.Categorical(values)[places]
 
 
-def _cells(rows: Sequence[Row], name: str) -> list[str]:
+def _column_of(rows: Sequence[Row], name: str) -> list[str]:
     """A column of some rows. `F` and `f`, or `7` and `7.0`, are one value, spelled as it first appears."""
     spellings = {found for found in set().union(*rows) if column_key(found) == column_key(name)}
     cells = [next((row[found] for found in spellings if found in row), "") for row in rows]
@@ -48,6 +48,8 @@ def _warn_of_text_among_numbers(name: str, cells: Sequence[str]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class ClaimColumns:
+    """Every column that describes the claims: their own, those of the trials, and those of the participants."""
+
     held: HeldOut
     participants: Mapping[int, Row]
 
@@ -57,20 +59,20 @@ class ClaimColumns:
         record, claims = self.held.record, self.held.record.claims
 
         def enrolled(values: np.ndarray) -> pd.Categorical:
-            return _spread(["+".join(np.unique(values[rows])) for rows in claims.enrolments], claims.target)
+            return _per_claim(["+".join(np.unique(values[rows])) for rows in claims.enrolments], claims.target)
 
         return {
             "TrueID": pd.Categorical(self.held.people),
             "ClaimID": pd.Categorical(self.held.claimed),
             "label": pd.Categorical(self.held.labels.astype(int)),
-            "Fold": _spread(record.fold + 1, claims.probe),
-            "Footwear": _spread(record.footwear, claims.probe),
-            "Speed": _spread(record.speed, claims.probe),
-            **({"Side": _spread(SIDES, record.side[claims.probe])} if self.held.sides > 1 else {}),
-            "Shoe": _spread(["", "changed", "same"], self.held.labels * (1 + record.same_shoe)),
+            "Fold": _per_claim(record.fold + 1, claims.probe),
+            "Footwear": _per_claim(record.footwear, claims.probe),
+            "Speed": _per_claim(record.speed, claims.probe),
+            **({"Side": _per_claim(SIDES, record.side[claims.probe])} if self.held.sides > 1 else {}),
+            "Shoe": _per_claim(["", "changed", "same"], self.held.labels * (1 + record.same_shoe)),
             "EnrolledFootwear": enrolled(record.footwear),
             "EnrolledSpeed": enrolled(record.speed),
-            "References": _spread([len(rows) for rows in claims.enrolments], claims.target),
+            "References": _per_claim([len(rows) for rows in claims.enrolments], claims.target),
         }
 
     @cached_property
@@ -84,7 +86,7 @@ class ClaimColumns:
         return names
 
     def names_in(self, entry: str) -> list[str]:
-        """The columns that one `--by` names, with commas between them. An InputError lists the known ones."""
+        """Split one `--by` value into its columns. Raises InputError if one is unknown."""
         asked = [entry] if column_key(entry) in self._names else entry.split(",")
         if unknown := [name.strip() for name in asked if column_key(name) not in self._names]:
             remedy = f"Use one of: {', '.join(name for name, _ in self._names.values())}"
@@ -98,12 +100,12 @@ class ClaimColumns:
         if source == "claim":
             return self.usual[name]
         if source == "trial":
-            return _spread(_cells(self.held.record.rows, name), self.held.record.claims.probe)
+            return _per_claim(_column_of(self.held.record.rows, name), self.held.record.claims.probe)
         people, places = np.unique(self.held.claimed, return_inverse=True)
         if absent := [person for person in people.tolist() if person not in self.participants]:
             remedy = "Add a row for each, whose other cells may be empty, and give that table with --participants"
             raise InputError(f"the table of participants has no row for people {abbreviate(absent)}", remedy)
-        return _spread(_cells([self.participants[person] for person in people.tolist()], name), places)
+        return _per_claim(_column_of([self.participants[person] for person in people.tolist()], name), places)
 
     def groups(self, names: Sequence[str], bands: int) -> np.ndarray:
         """The group of each claim as text, of shape (claims, columns)."""
@@ -125,7 +127,6 @@ def claims_table(columns: ClaimColumns, further: Sequence[str], others: Sequence
     table["score"] = held.scores
     table |= {f"score of {name}": scores for name, scores in held.record.scores.items() if name != held.system}
     for other in others:
-        table[f"score in {other.name}"] = (
-            pd.Series(other.scores, other.record.keys).reindex(held.record.keys).to_numpy()
-        )
+        scores = pd.Series(other.scores, index=other.record.keys)
+        table[f"score in {other.name}"] = scores.reindex(held.record.keys).to_numpy()
     return pd.DataFrame(table)

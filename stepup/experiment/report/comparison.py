@@ -17,7 +17,8 @@ from stepup.experiment.report.held_out import HeldOut
 from stepup.experiment.report.overview import WITHOUT_THRESHOLD
 
 DIFFERENCE = "EER difference"
-# Up to this many setups are compared in all pairs. More are each compared with the first.
+# A setup is a group of folders that differ only in their seeds. Up to this many setups are compared in all pairs.
+# If there are more, each is compared with the first.
 MOST_SETUPS_IN_PAIRS = 4
 
 
@@ -40,7 +41,7 @@ def recipe_settings(held: HeldOut) -> dict[str, dict[str, str]]:
 
 
 def settings_of(held: HeldOut) -> dict[str, str]:
-    """All that may make one result differ from another."""
+    """Every setting that may make one folder's result differ from another's, as text."""
     about, recipes = held.record.about, recipe_settings(held)
     origin = about.origins[-1]
     settings = {"command": about.command, "data": origin["data"], "seed": about.seed, "recipes": list(recipes)}
@@ -51,12 +52,14 @@ def settings_of(held: HeldOut) -> dict[str, str]:
 
 
 def setups_of(folders: Sequence[HeldOut]) -> list[list[HeldOut]]:
-    """Groups of folders that differ in nothing but their seeds. A seed that comes again is a setup of its own."""
+    """Group the folders that differ only in their seeds. A repeated seed starts a new group."""
     groups: dict[tuple[str, int], list[HeldOut]] = {}
     seen: list[dict[str, str]] = []
     for held in folders:
         settings = settings_of(held)
-        groups.setdefault((json.dumps(settings | {"seed": ""}, sort_keys=True), seen.count(settings)), []).append(held)
+        without_seed = json.dumps(settings | {"seed": ""}, sort_keys=True)
+        repeats = seen.count(settings)
+        groups.setdefault((without_seed, repeats), []).append(held)
         seen.append(settings)
     return list(groups.values())
 
@@ -78,13 +81,13 @@ def paired_row(first: Sequence[HeldOut], second: Sequence[HeldOut]) -> dict[str,
     shared = reduce(np.intersect1d, (held.record.keys for held in folders))
     places = [np.intersect1d(shared, held.record.keys, return_indices=True)[2] for held in folders]
     labels, people, claimed = (column[places[0]] for column in (first[0].labels, first[0].people, first[0].claimed))
-    row, genuine_people = {"First": _name(first), "Second": _name(second)}, len(np.unique(people[labels]))
+    row = {"First": _name(first), "Second": _name(second)}
+    genuine_people = len(np.unique(people[labels]))
     counts = {"People": genuine_people, "Claims": len(shared)}
     if genuine_people < 2 or labels.all():
         return row | with_interval(DIFFERENCE, None, None) | {"Verdict": "too few shared claims"} | counts
-    found = estimate(
-        labels, [(held.scores[rows], 0.0) for held, rows in zip(folders, places, strict=True)], people, claimed
-    )
+    systems = [(held.scores[rows], 0.0) for held, rows in zip(folders, places, strict=True)]
+    found = estimate(labels, systems, people, claimed)
     gap = _mean(found[: len(first)]).minus(_mean(found[len(first) :]), "eer")
     verdict = f"{'first' if gap.value < 0 else 'second'} is better" if gap.is_clear else "within the noise"
     return row | with_interval(DIFFERENCE, gap.value, (gap.low, gap.high)) | {"Verdict": verdict} | counts
@@ -98,7 +101,7 @@ def _seed_row(setup: Sequence[HeldOut], results: pd.DataFrame) -> dict[str, Any]
 
 def _add_differences(document: Document, folders: Sequence[HeldOut]) -> None:
     settings = pd.DataFrame([settings_of(held) for held in folders], [held.name for held in folders]).T
-    # A setting that only some folders have follows from another that differs: the command, or the recipes.
+    # Ignore that a folder lacks a setting. The cause is already shown: it has another command, or other recipes.
     differing = settings[settings.nunique(axis=1) > 1]
     if len(differing):
         frame = differing.reset_index(names="Setting", allow_duplicates=True)
@@ -123,8 +126,10 @@ def add_comparison(document: Document, folders: Sequence[HeldOut]) -> None:
     if len(setups) < len(folders):
         caption = "Folders that differ only in their seeds. The interval is the mean of their intervals over people."
         document.table("seeds", caption, pd.DataFrame(_seed_row(setup, results) for setup in setups))
-    sides = setups if len(setups) > 1 else [[held] for held in folders]
-    pairs = [pair for pair in combinations(sides, 2) if len(sides) <= MOST_SETUPS_IN_PAIRS or pair[0] is sides[0]]
+    compared = setups if len(setups) > 1 else [[held] for held in folders]
+    pairs = [
+        pair for pair in combinations(compared, 2) if len(compared) <= MOST_SETUPS_IN_PAIRS or pair[0] is compared[0]
+    ]
     caption = (
         "The first minus the second, in points, on the claims that they share. Several seeds are averaged. "
         "The interval is over people, so it does not say how another seed would do."

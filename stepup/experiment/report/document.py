@@ -14,7 +14,7 @@ from eval.export import latex_text
 from eval.report import Page
 
 REPORT_KIND = "footstep report"
-# The columns of the leaderboard's keys. Each has two more beside it, whose names end in " low" and " high".
+# The column for each of the leaderboard's metrics. Two more columns, ending in " low" and " high", hold its interval.
 METRICS = {
     "eer": "EER %",
     "fnmr@fmr1": "FNMR at 1% FMR",
@@ -38,7 +38,7 @@ LATEX_START = r"""\documentclass{article}
 
 
 def with_interval(column: str, value: float | None, ends: Sequence[float] | None) -> dict[str, float]:
-    """The three cells of one figure. What is not known is NaN."""
+    """The three cells for a value and its interval. An unknown value is NaN."""
     low, high = ends or (np.nan, np.nan)
     return {column: np.nan if value is None else value, f"{column} low": low, f"{column} high": high}
 
@@ -55,7 +55,7 @@ class Scored:
         return Scored(self.people[rows], self.claimed[rows], self.scores[rows])
 
     def cells(self, keys: Sequence[str] = ("eer",), threshold: float = 0.0) -> dict[str, Any]:
-        """Some of the leaderboard's figures with their intervals over people, and what they were measured on."""
+        """One row of a table: the metrics in `keys` with their intervals, and the counts of people and claims."""
         labels = self.people == self.claimed
         genuine_people = len(np.unique(self.people[labels]))
         found = None
@@ -69,7 +69,7 @@ class Scored:
 
 
 def as_shown(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table for reading: a figure and the ends of its interval become one cell, and counts get separators."""
+    """Format a table for reading. A value and its interval share one cell, and counts get thousands separators."""
     columns: dict[str, list[Any]] = {}
     ends = {f"{name} {end}" for name in frame for end in ("low", "high") if f"{name} low" in frame}
     for name in (name for name in frame if name not in ends):
@@ -109,6 +109,8 @@ class Picture:
 
 @dataclass
 class Document:
+    """The parts of a report, in reading order."""
+
     title: str
     parts: list[Text | Table | Picture] = field(default_factory=list)
 
@@ -122,7 +124,7 @@ class Document:
         self.parts.append(Text("warning", text))
 
     def table(self, name: str, caption: str, frame: pd.DataFrame, shown: pd.DataFrame | None = None) -> None:
-        """`name` is the stem of its files. By default it is shown by `as_shown`."""
+        """Add a table. `name` names its files. `shown` is its form for reading, by default from `as_shown`."""
         self.parts.append(Table(name, caption, frame, as_shown(frame) if shown is None else shown))
 
     def picture(self, name: str, caption: str, figure: Figure) -> None:
@@ -159,10 +161,10 @@ class Document:
         for part in self.parts:
             if isinstance(part, Text):
                 lines.append(f"{commands[part.style]}{{{latex_text(part.text)}}}\n")
+                continue
+            if isinstance(part, Table):
+                content = rf"\input{{{part.name}.tex}}"
             else:
-                is_table = isinstance(part, Table)
-                content = (
-                    rf"\input{{{part.name}.tex}}" if is_table else rf"\includegraphics[scale=.8]{{{part.name}.pdf}}"
-                )
-                lines.append(rf"\shown{{{content}}}{{{latex_text(part.caption)}}}" + "\n")
+                content = rf"\includegraphics[scale=.8]{{{part.name}.pdf}}"
+            lines.append(rf"\shown{{{content}}}{{{latex_text(part.caption)}}}" + "\n")
         return "\n".join([*lines, r"\end{document}", ""])

@@ -23,8 +23,10 @@ class ScoredGallery:
 
 
 def enrol(held: HeldOut, allowed: np.ndarray, count: int) -> Enrolments:
-    """`count` of the `allowed` strides of everyone who has that many."""
-    rows = held.shuffled[::-1][allowed[held.shuffled[::-1]]]
+    """Enrol each person with `count` of the `allowed` strides. Someone who has fewer is not enrolled."""
+    # Probes come from the start of `shuffled`, so references come from its end.
+    candidates = held.shuffled[::-1]
+    rows = candidates[allowed[candidates]]
     owners, sides = held.record.person[rows], held.record.side[rows]
     drawn = {
         person: [rows[(owners == person) & (sides == side)][:count] for side in range(held.sides)]

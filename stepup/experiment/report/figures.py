@@ -12,14 +12,14 @@ from eval import plots
 
 # A cell that is darker than this share of the colour scale gets white text.
 DARK_SHARE = 0.55
-# More values than this are not each given a tick.
+# Each value on an axis gets its own tick if there are at most this many.
 MOST_TICKS = 12
 
 History = Sequence[Mapping[str, float]]
 
 
 def heat_map(frame: pd.DataFrame, rows: str, columns: str, value: str) -> Figure:
-    """`frame` has one line for each pair of the values in its columns `rows` and `columns`."""
+    """Draw the column `value` as a grid. `frame` has one row per pair of values in `rows` and `columns`."""
     down, across = (list(dict.fromkeys(frame[name])) for name in (rows, columns))
     values, lows, highs = (frame[value + end].to_numpy().reshape(len(down), -1) for end in ("", " low", " high"))
     figure, axes = plots.new_figure(max(5.2, 1.6 + 0.8 * len(across)), max(3.8, 1.2 + 0.55 * len(down)))
@@ -74,7 +74,7 @@ def learning_curves(histories: Mapping[str, Sequence[History]]) -> Figure:
 
 
 def embedding_map(points: np.ndarray, groups: Mapping[str, np.ndarray]) -> Figure:
-    """The same (points, 2) twice, coloured by each of two `groups`."""
+    """Draw points of shape (points, 2) in two panels, each coloured by one of the two `groups`."""
     figure, panels = plots.new_figure(10, 4, columns=2)
     many = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
     for axes, (title, values) in zip(panels, groups.items(), strict=True):

@@ -17,13 +17,17 @@ from eval.support.files import remove_own, require_writable, write_text
 from eval.support.kinds import Kind, marked
 from stepup.experiment.report.document import LATEX_MARK, REPORT_KIND, Document
 
-PAGE, CLAIMS, CONTENTS, WHOLE, METHODS = "report.html", "claims.csv", "report.json", "report.tex", "methods.tex"
+PAGE = "report.html"
+CLAIMS = "claims.csv"
+CONTENTS = "report.json"
+LATEX_REPORT = "report.tex"
+METHODS = "methods.tex"
 FORMAT, VERSION = "stepup-gait report", 1
 LATEX_TEXT = Kind("report in LaTeX", (".tex",), marked(rb"\A" + LATEX_MARK.encode()))
 KIND_BY_NAME = {
     PAGE: page_kind(REPORT_KIND),
     CLAIMS: CSV_TABLE,
-    WHOLE: LATEX_TEXT,
+    LATEX_REPORT: LATEX_TEXT,
     METHODS: LATEX_TEXT,
     CONTENTS: Kind("list of a report's files", (".json",), marked(rb'\A\{\s*"format": "' + FORMAT.encode())),
 }
@@ -47,7 +51,7 @@ def _remove_stale(folder: Path, names: list[str]) -> None:
         if kind := KIND_BY_SUFFIX.get(path.suffix):
             remove_own([path], kind)
         if path.exists():
-            warn(f"{path} is no part of this report. It was edited, so it is kept.")
+            warn(f"{path} is not part of this report. It was edited, so it is kept.")
 
 
 def write_folder(
@@ -57,7 +61,7 @@ def write_folder(
     names = [*KIND_BY_NAME, *(name + suffix for name in document.tables for suffix in (".csv", ".tex"))]
     names += [name + suffix for name in document.figures for suffix in (".pdf", ".png")]
     require_outputs(folder, names)
-    page = document.page()  # Drawn first, as in a run: each further drawing moves a figure's layout slightly.
+    page = document.page()  # Draw the page first, as `run` does. Each drawing changes a figure's layout slightly.
     _remove_stale(folder, names)
     # The list goes first, so that the next report can tidy up after one that was stopped.
     contents = {"format": FORMAT, "format_version": VERSION, "files": names, **about}
@@ -70,6 +74,6 @@ def write_folder(
         plots.save_figure(figure, folder / f"{name}.pdf")
         plots.save_figure(figure, folder / f"{name}.png")
     write_text(folder / METHODS, f"{LATEX_MARK}\n{latex_text(methods)}\n", LATEX_TEXT)
-    write_text(folder / WHOLE, document.latex(), LATEX_TEXT)
+    write_text(folder / LATEX_REPORT, document.latex(), LATEX_TEXT)
     page.save(folder / PAGE)
     return [folder / name for name in names]

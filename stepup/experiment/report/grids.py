@@ -16,7 +16,7 @@ from stepup.experiment.report.held_out import HeldOut
 MOST_CONDITIONS = 8
 RULES = {
     "footwear": "References and probes are at any speed.",
-    "speed": "Everyone keeps to one pair of their own shoes, so the diagonal is within one trial.",
+    "speed": "Each person wears one pair of their own shoes, so the diagonal is within one trial.",
 }
 
 
@@ -26,17 +26,16 @@ def _in_order(values: np.ndarray, usual: Sequence[str]) -> list[str]:
 
 
 def _reference_count(held: HeldOut, values: np.ndarray, allowed: np.ndarray) -> int:
-    """The competition's number, or half of what a person usually has in one condition, so that probes are left."""
-    sizes = pd.DataFrame({"person": held.record.person, "side": held.record.side, "value": values})[
-        allowed
-    ].value_counts()
+    """The competition's number of references, but at most half of a person's usual strides in one condition."""
+    strides = pd.DataFrame({"person": held.record.person, "side": held.record.side, "value": values})
+    sizes = strides[allowed].value_counts()
     return int(np.clip(sizes.median() // 2, 1, held.record.about.references))
 
 
 def grid(
     held: HeldOut, title: str, values: np.ndarray, names: Sequence[str], may_enrol: np.ndarray, may_probe: np.ndarray
 ) -> pd.DataFrame:
-    """The EER for each enrolled and each probed one of `names`. The three arrays have one value per stride."""
+    """The EER for each pair of an enrolled and a probed condition in `names`. The arrays have one value per stride."""
     count, rows = _reference_count(held, values, may_enrol), []
     for enrolled in names:
         enrolments = enrol(held, may_enrol & (values == enrolled), count)

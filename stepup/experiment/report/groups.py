@@ -1,8 +1,9 @@
-"""Error rates for groups of claims, all at the one threshold."""
+"""Error rates for groups of claims, all at the same threshold."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,17 @@ from submissions.summary import BLANK
 
 USUAL_GROUPS = (["Shoe"], ["Speed"])
 KEYS = ("eer", "fmr", "fnmr")
+# This keeps file names well within the limits of file systems.
 LONGEST_STEM = 80
-EXPLANATIONS = {"Shoe": "A genuine probe in the enrolled footwear is 'same'. Both kinds face the same impostor claims."}
+EXPLANATIONS = {"Shoe": "A genuine probe in the enrolled footwear is 'same'. Both groups use the same impostor claims."}
 
 
 def _stem(names: Sequence[str], taken: Sequence[str]) -> str:
-    """A file name that every system and LaTeX accept."""
+    """A file name, without suffix, that is not yet taken and that LaTeX and every operating system accept."""
     plain = unicodedata.normalize("NFKD", " ".join(names)).encode("ascii", "ignore").decode().lower()
     stem = "_".join(["by", *re.findall("[a-z0-9]+", plain)])[:LONGEST_STEM]
-    return next(name for name in (stem, *(f"{stem}_{count + 2}" for count in range(len(taken)))) if name not in taken)
+    numbered = (f"{stem}_{number}" for number in count(2))
+    return next(name for name in chain([stem], numbered) if name not in taken)
 
 
 def group_table(columns: ClaimColumns, names: Sequence[str], bands: int) -> pd.DataFrame:
@@ -36,7 +39,8 @@ def group_table(columns: ClaimColumns, names: Sequence[str], bands: int) -> pd.D
             # An interval over one person's claims would look like one over people, and be far too narrow.
             ends = figures["intervals"][key] if figures["resampled"] == "people" else None
             row |= with_interval(METRICS[key], figures[key], ends)
-        row["People"] = len(np.unique(held.people[members[values]][held.labels[members[values]]]))
+        own = members[values]
+        row["People"] = len(np.unique(held.people[own][held.labels[own]]))
         row |= {"Genuine": figures["genuine"], "Impostor": figures["impostor"]}
         named = [f"{name} (group)" if name in row else name for name in names]
         rows.append(dict(zip(named, (value or BLANK for value in values), strict=True)) | row)
@@ -55,7 +59,6 @@ def add_groups(document: Document, columns: ClaimColumns, by: Sequence[list[str]
             "compare groups, and 'stepup run' to learn what they would be on new people."
         )
     for names in dict.fromkeys(map(tuple, (*USUAL_GROUPS, *by))):
-        caption = " ".join(
-            [f"By {' and '.join(names)}.", *(EXPLANATIONS[name] for name in names if name in EXPLANATIONS)]
-        )
+        explanations = [EXPLANATIONS[name] for name in names if name in EXPLANATIONS]
+        caption = " ".join([f"By {' and '.join(names)}.", *explanations])
         document.table(_stem(names, list(document.tables)), caption, group_table(columns, names, bands))

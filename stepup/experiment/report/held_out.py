@@ -72,6 +72,8 @@ class FoldModels:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
+    """The saved record of one folder. A row is one held-out stride of that record."""
+
     name: str
     folder: Path
     record: Record
@@ -108,7 +110,7 @@ class HeldOut:
 
     @cached_property
     def shuffled(self) -> np.ndarray:
-        """All rows in a fixed random order. Those that were drawn evenly, as probes, come first."""
+        """All rows in a fixed random order. The rows that the run used as probes come first."""
         order = np.random.default_rng(0).permutation(len(self.record.person))
         return order[np.argsort(~np.isin(order, self.record.claims.probe), kind="stable")]
 
@@ -189,14 +191,14 @@ def _without_record(folder: Path) -> InputError:
 def _names(folders: Sequence[Path]) -> list[str]:
     """The shortest ends of the paths that tell the folders apart."""
     parts = [Path(os.path.abspath(folder)).parts for folder in folders]  # noqa: PTH100 (a link keeps its own name)
-    depth = next(
-        depth for depth in range(1, max(map(len, parts)) + 1) if len({one[-depth:] for one in parts}) == len(parts)
-    )
+    depth = 1
+    while len({one[-depth:] for one in parts}) < len(parts) and depth < max(map(len, parts)):
+        depth += 1
     return ["/".join(one[-depth:]) for one in parts]
 
 
 def open_folders(paths: Sequence[PathLike]) -> list[HeldOut]:
-    """Raises InputError, with the command that mends it, for a folder that cannot be reported on."""
+    """Open the folders of runs or trainings. If one is incomplete, the InputError says which command completes it."""
     folders = [Path(path) for path in paths]
     if not folders:
         raise InputError("no folder was named", "Give the --output-dir of 'stepup run' or 'stepup train'")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from eval import Rate, cmc, open_set_rate, plots
+from eval import Rate, cmc, confusion_matrix, open_set_rate, plots
 from stepup.data.holdout import DISTRACTOR_SHARE
 from stepup.experiment.report import figures
 from stepup.experiment.report.document import Document, with_interval
@@ -16,13 +16,17 @@ from stepup.experiment.report.held_out import HeldOut
 
 RATE = "Identified %"
 NAMED_RANKS = (1, 5)
-# The first two enrolments of a person are in each pair of their own shoes.
+# Only the first two enrolments of a person are used: one in each pair of their own shoes.
 ENROLMENTS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Searches:
-    """Probes against galleries. `scores` is (probes, enrolled), and minus infinity for people of another gallery."""
+    """Probes that were scored against galleries.
+
+    `true` holds the person of each probe. `scores` has the shape (probes, enrolled), and is minus infinity for people
+    outside the probe's gallery.
+    """
 
     true: np.ndarray
     scores: np.ndarray
@@ -40,7 +44,8 @@ def search(held: HeldOut, strangers: Collection[int] = ()) -> Searches:
         turns[record.person[rows[0]], record.side[rows[0]]].append(rows)
     sides = range(held.sides)
     people = [person for person in np.unique(record.person).tolist() if all((person, side) in turns for side in sides)]
-    enrolled, true, tables = np.setdiff1d(people, list(strangers)).astype(int), [], []
+    enrolled = np.setdiff1d(people, list(strangers)).astype(int)
+    true, tables = [], []
     for turn in range(ENROLMENTS):
         enrolments = {person: [turns[person, side][turn] for side in sides] for person in enrolled.tolist()}
         for gallery in score_galleries(held, enrolments, held.is_probe & np.isin(record.person, people)):
@@ -53,9 +58,11 @@ def search(held: HeldOut, strangers: Collection[int] = ()) -> Searches:
 
 def draw_strangers(held: HeldOut) -> set[int]:
     """The same share of each gallery as `holdout` leaves unenrolled, and at least one person."""
-    return {
-        person for people in held.galleries for person in people[: max(1, int(len(people) * DISTRACTOR_SHARE))].tolist()
-    }
+    strangers: set[int] = set()
+    for people in held.galleries:
+        count = max(1, int(len(people) * DISTRACTOR_SHARE))
+        strangers.update(people[:count].tolist())
+    return strangers
 
 
 def _row(measure: str, rate: Rate, searches: Searches) -> dict[str, object]:
@@ -75,7 +82,7 @@ def add_identification(document: Document, held: HeldOut, false_alarm: float) ->
         rows.append(_row(f"Open set, {false_alarm:g}% false alarms", rate, with_strangers))
     document.heading("Identification")
     caption = (
-        "Each probe is sought among the people of its gallery. In the open set, "
+        "Each probe is compared with the people of its gallery. In the open set, "
         f"{len(np.unique(with_strangers.true[is_stranger]))} people are not enrolled, and a probe counts only if it is "
         "named correctly and passes the threshold that gives those false alarms."
     )
@@ -87,9 +94,8 @@ def add_identification(document: Document, held: HeldOut, false_alarm: float) ->
     )
     document.table("cmc", "The cumulative match characteristic (CMC): the true person is within this rank.", curve)
     document.picture("cmc", "The CMC curve. The band is the interval.", figures.curve(curve, "Rank", RATE, top=100))
-    # People of one gallery stand together, since only they can be taken for one another.
+    # List the people gallery by gallery, since only those of one gallery can be mistaken for one another.
     names = np.concatenate([np.sort(people) for people in held.galleries])
-    counts = pd.crosstab(closed.true, closed.enrolled[closed.scores.argmax(axis=1)])
-    counts = counts.reindex(index=names, columns=names, fill_value=0).to_numpy()
-    caption = "Who is named for whom at rank 1. Only the people of one gallery are compared."
+    counts = confusion_matrix(closed.true, closed.enrolled[closed.scores.argmax(axis=1)], names)
+    caption = "The true person against the person named at rank 1. Only the people of one gallery are compared."
     document.picture("confusion", caption, plots.confusion(counts, names.tolist()))

@@ -1,4 +1,4 @@
-"""The models themselves: how they learned, how each does alone, and where they put the strides."""
+"""The section on the models: their learning curves, the EER of each one alone, and a map of the embeddings."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from stepup.experiment.report.held_out import HeldOut
 
 # t-SNE takes about a second for this many strides, and the palette has this many colours.
 MAPPED_STRIDES, MAPPED_PEOPLE = 400, 20
+# Both are below scikit-learn's defaults, since the map has few points.
 PERPLEXITY, ITERATIONS = 20, 500
 
 

@@ -1,4 +1,4 @@
-"""Who is taken for whom, and pictures of the worst claims."""
+"""The pairs of people who are most often mistaken for each other, and pictures of the worst claims."""
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ def _picture(held: HeldOut, chosen: np.ndarray) -> Figure:
 
 def add_mistakes(document: Document, columns: ClaimColumns) -> None:
     held, worst = columns.held, columns.held.record.worst
-    document.heading("Who is taken for whom")
+    document.heading("Mistakes")
     if len(pairs := mistaken_pairs(held)):
         document.table("mistaken_pairs", "The pairs of people with the most accepted impostor claims.", pairs)
     else:

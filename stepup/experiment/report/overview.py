@@ -61,10 +61,10 @@ def add_overview(document: Document, held: HeldOut) -> None:
     else:
         document.paragraph(
             f"{people}, then enrolled and probed as the competition does. Scores are plain cosines from last.pt, "
-            "since best.pt was chosen on these very people."
+            "since best.pt was chosen on these same people."
         )
     caption = f"{held.labels.sum():,} genuine and {(~held.labels).sum():,} impostor claims. "
-    caption += "Here and below, small figures are 95% intervals over people."
+    caption += "Here and below, the numbers in small print are 95% intervals over people."
     document.table("systems", caption, systems.drop(columns=["People", "Genuine", "Impostor"]))
     if held.is_run:
         _add_fusion(document, held, systems)
