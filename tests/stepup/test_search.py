@@ -1,4 +1,4 @@
-"""Whatever looks like data is read or named."""
+"""Anything in a data set that looks like data is either read or reported."""
 
 import errno
 import os
@@ -28,14 +28,14 @@ def faults_of(root):
 
 
 def assert_named(root, place, cause):
-    """By `check`, and by the loader that `train` and `run` use."""
+    """The fault must be reported by `check`, and by the loader that `train` and `run` use."""
     assert any(str(root / place) in fault and cause in fault for fault in faults_of(root)), faults_of(root)
     with pytest.raises(InputError, match=re.escape(cause)):
         stepup.load_dataset(root)
 
 
 def without_privileges(*arguments):
-    """Run `stepup` so that permissions bind it, which they do not for root."""
+    """Run `stepup` without the privileges of root, so that file permissions apply to it."""
     command = [sys.executable, "-m", "stepup", *map(str, arguments)]
     if os.name != "posix" or (os.geteuid() == 0 and not shutil.which("setpriv")):
         pytest.skip("permissions cannot be made to bind here")
