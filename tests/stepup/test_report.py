@@ -70,7 +70,7 @@ def test_no_output_names_a_folder_of_the_users(found, folder):
 
 def test_the_main_table_is_the_runs_estimate_and_its_page_is_the_same(finished, found):
     row, estimate = found.tables["systems"].iloc[0], finished.estimates["fusion"]
-    assert (row[EER], row["FMR %"]) == (estimate.metrics["eer"], estimate.metrics["fmr"]) and row[EER] < 30
+    assert (row[EER], row["FMR %"]) == (estimate.metrics["eer"], estimate.metrics["fmr"]) and row[EER] < 25
     assert (row[f"{EER} low"], row[f"{EER} high"]) == estimate.intervals["eer"]
     assert eer(found.claims["label"], found.claims["score"]) == pytest.approx(row[EER])
     own, written = (set(path.read_text("utf-8").splitlines()) for path in (finished.report, found.page))
