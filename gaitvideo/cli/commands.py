@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import gaitvideo
+from eval.matching.enrolment import counts_text
 from eval.support.console import note, print_json, print_table, warn
 from eval.support.errors import InputError
 from eval.support.files import PathLike, refuse_overwrite
@@ -163,7 +164,7 @@ def enrol(
     if json:
         print_json(done.as_dict())
     else:
-        print(f"Clips added: {done.added}. Already enrolled: {done.already_enrolled}. Failed: {len(done.failures)}.")
+        print(counts_text(done, "Clips"))
         print(f"Enrolled in {gallery}: people {len(done.gallery.people)}, clips {len(done.gallery.subjects)}.")
     if done.left_out:
         note(f"Error: no usable clip of {', '.join(done.left_out)}. Film them again; the others are enrolled.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from eval.matching.answers import ranking_text
 from eval.support.console import note, print_table, warn
 from gaitvideo.recognition.answers import Identification
 from gaitvideo.recognition.results import METRICS, Findings, count_range
@@ -55,8 +56,7 @@ def print_identifications(answers: Sequence[Identification], top: int) -> None:
     for answer in answers:
         if not answer.error:
             print(f"{answer.clip}: {answer.name or 'unknown'} (threshold {answer.threshold:.3f})")
-            for rank, (name, score) in enumerate(answer.ranking[:top], 1):
-                print(f"{rank:4}. {score:6.3f}  {name}")
+            print(ranking_text(answer, top))
             for walker in answer.walkers if len(answer.walkers) > 1 else []:
                 times = "{:.1f} to {:.1f} s (frames {}-{})".format(*walker.seconds, *walker.frames)
                 print(f"      {times}: {walker.name or 'unknown'}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eval.matching.enrolment import EnrolmentSummary, people_left_out
 from eval.matching.gallery import Recordings, add_recordings, names_for, remove_people
 from eval.matching.open_set import is_comparable
 from eval.support.errors import InputError
@@ -19,26 +20,25 @@ from gaitvideo.video.clips import Clip, Source, as_clip, input_files, read_clips
 
 
 @dataclass(frozen=True)
-class Enrolment:
+class Enrolment(EnrolmentSummary):
+    """The result of `enrol`. It also has the attributes `added`, `already_enrolled`, `failures` and `left_out`.
+
+    Attributes:
+        gallery: The gallery after the change.
+        crowded: The clips that seem to show more than one walker. The main walker of each was enrolled.
+    """
+
     gallery: Gallery
-    added: int
-    already_enrolled: int
-    failures: list[InputError]
-    left_out: list[str]  # people with no usable clip
-    crowded: list[Clip]  # clips that seem to show more than one walker
+    crowded: list[Clip]
 
     @property
     def uses_background(self) -> bool:
-        """Whether the gallery's background is like enough to its enrolled clips to play strangers."""
+        """Whether the background clips resemble the enrolled ones enough to serve as examples of strangers."""
         return is_comparable(self.gallery.contents.enrolled, self.gallery.contents.background)
 
     def as_dict(self) -> dict[str, Any]:
         return {
-            "added": self.added,
-            "already_enrolled": self.already_enrolled,
-            "failed": len(self.failures),
-            "failures": [error.as_dict() for error in self.failures],
-            "left_out": self.left_out,
+            **super().as_dict(),
             "people": self.gallery.people,
             "clips": len(self.gallery.subjects),
             "threshold": self.gallery.threshold,
@@ -47,7 +47,7 @@ class Enrolment:
         }
 
 
-def _size(gallery: Gallery) -> int:
+def _clip_count(gallery: Gallery) -> int:
     return len(gallery.contents.enrolled) + len(gallery.contents.background)
 
 
@@ -61,19 +61,26 @@ def enrol(
     background: bool = False,
     fps: float | None = None,
 ) -> Enrolment:
-    """Add clips to a gallery file. A kill loses nothing, and neither do two enrolments at once.
+    """Add clips to a gallery file.
+
+    The file is replaced in one step under a lock, so no data is lost if the process is killed or two calls run at once.
 
     Args:
-        source: A manifest, a folder with one subfolder per person, or a list of clips. With `name`, one recording.
+        source: A manifest, a folder with one subfolder per person, or a list of clips. With `name`, one video, folder
+            of frames or `Clip`.
         gallery: The file. It is made if it does not exist.
-        settings: How signatures are made. A gallery that exists keeps its own.
-        workers: How many files are read at once.
-        name: The person in the one recording, which is a video, a folder of frames or a `Clip`.
-        background: These people are never named. They show the gallery what strangers look like.
-        fps: The frame rate of folders of frames.
+        settings: How signatures are made. By default, an existing gallery's own settings, or else `Settings()`.
+        workers: How many files are read at once. The default is one per core, up to 8.
+        name: The name of the person, if `source` is a single clip.
+        background: Whether to add these people as examples of strangers. `identify` never names them.
+        fps: Frames per second, for folders of frames. The default is 25.
+
+    Returns:
+        The counts of clips and the new gallery. A clip that cannot be used is listed in `failures`.
 
     Raises:
-        InputError: No clip shows a walk, a name is ambiguous, or the settings differ from the gallery's.
+        InputError: If no clip shows a walk, a name is ambiguous, a clip would have two names, the settings differ from
+            the gallery's, or the gallery would exceed 10,000 clips. The gallery is then unchanged.
     """
     if isinstance(source, Clip) or name is not None:
         if not isinstance(source, Clip | str | Path):
@@ -85,7 +92,7 @@ def enrol(
     settings = with_settings(start, settings or start.settings, path).settings
     require_writable(path, GALLERY)
     names = names_for(start.contents, (clip.subject for clip in clips), path, background)
-    del start  # A large gallery is read again under the lock.
+    del start  # Free its memory. The gallery is read again under the lock.
 
     outcomes = extract_signatures(clips, settings, workers)
     failures = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
@@ -104,18 +111,30 @@ def enrol(
         return replace(current, contents=add_recordings(current.contents, new, path, background))
 
     before, after = change_gallery(path, extended, empty_gallery(settings))
-    added = _size(after) - _size(before)
-    left_out = sorted(
-        set(names_for(after.contents, names, path, background)) - {row["name"] for row in after.listing()}
+    added = _clip_count(after) - _clip_count(before)
+    return Enrolment(
+        added=added,
+        already_enrolled=len(walks) - added,
+        failures=failures,
+        left_out=people_left_out(after.contents, names, path, background),
+        gallery=after,
+        crowded=[clip for clip, signature in walks if signature.other_walkers],
     )
-    crowded = [clip for clip, signature in walks if signature.other_walkers]
-    return Enrolment(after, added, len(walks) - added, failures, left_out, crowded)
 
 
 def remove(names: str | Iterable[str], gallery: PathLike) -> Gallery:
-    """Take people and all their signatures out of a gallery file, and return what is left.
+    """Remove people and all their signatures from a gallery file.
 
-    Raises `InputError`, and changes nothing, if the gallery lacks one of the names.
+    Args:
+        names: One name or several, of enrolled or background people. Case and spacing do not matter.
+        gallery: A file made by `enrol`.
+
+    Returns:
+        The gallery after the change.
+
+    Raises:
+        InputError: If the file cannot be opened or written, or lacks one of the names. It is then unchanged.
     """
     leaving = [names] if isinstance(names, str) else list(names)
-    return change_gallery(gallery, lambda now: replace(now, contents=remove_people(now.contents, leaving, gallery)))[1]
+    _, after = change_gallery(gallery, lambda now: replace(now, contents=remove_people(now.contents, leaving, gallery)))
+    return after

@@ -18,7 +18,7 @@ from eval import (
 )
 from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable, write_text
 from eval.support.kinds import Kind
-from eval.support.names import value_key
+from eval.support.names import natural_order, value_key
 from eval.support.tables import write_table
 from gaitvideo.recognition.classify import CLASSIFIERS
 from gaitvideo.recognition.projection import Recipe
@@ -26,7 +26,6 @@ from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
 from gaitvideo.recognition.strangers import OpenSet
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.video.clips import Clip
-from gaitvideo.video.folders import natural_key
 
 NOBODY = ""
 # With many claims there are many people, and a fifth of the resamples gives their variance well enough.
@@ -115,7 +114,7 @@ class Findings:
         cells = [[clip.subject if name == "subject" else clip.column(name) for name in self.by] for clip in self.clips]
         keys = [tuple(map(value_key, row)) for row in cells]
         values = dict(reversed(list(zip(keys, map(tuple, cells), strict=True))))
-        order = {key: place for place, key in enumerate(sorted(values, key=lambda key: list(map(natural_key, key))))}
+        order = {key: place for place, key in enumerate(sorted(values, key=lambda key: list(map(natural_order, key))))}
         return [values[key] for key in order], np.array([order[key] for key in keys])
 
     def groups(self, result: Result) -> list[dict[str, Any]]:

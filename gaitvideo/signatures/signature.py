@@ -1,4 +1,4 @@
-"""What is kept of a clip."""
+"""The result of reading a clip: its signature, or the error that it shows no walk."""
 
 from dataclasses import dataclass
 
@@ -15,22 +15,45 @@ class NoWalkError(InputError):
 class Passage:
     """One person's unbroken walk through the picture.
 
-    `path` has a row for several frames of each second: the frame's number, its time in seconds from the start of the
-    recording, and the walker's x, top and bottom in the pixels of the shrunk frame.
+    Attributes:
+        vector: The signature of this walk alone.
+        path: An array of shape (rows, 5), with several rows per second. The columns are the frame number, the time in
+            seconds from the start of the recording, and the walker's x, top and bottom in pixels of the reduced frame.
     """
 
     vector: np.ndarray
     path: np.ndarray
 
+    @property
+    def frames(self) -> np.ndarray:
+        """The frame number of each row of `path`."""
+        return self.path[:, 0]
+
+    @property
+    def times(self) -> np.ndarray:
+        """The time of each row of `path`, in seconds."""
+        return self.path[:, 1]
+
 
 @dataclass(frozen=True, eq=False)
 class Signature:
-    """The signature of a clip's main walker, and everyone's passages in order of time."""
+    """The gait signature of a clip's main walker.
+
+    Attributes:
+        vector: The signature, a one-dimensional float32 array whose length depends on the settings.
+        seconds: How long the main walker was seen walking.
+        cadence: Steps per minute.
+        stride: The length of two steps across the picture, in body heights.
+        other_walkers: The number of other people seen in the clip. They do not contribute to `vector`.
+        passages: Every unbroken walk in the clip, by anyone, in order of time.
+        spread: How much the main walker's walks differ: the root mean square distance of their signatures from the
+            mean, after each is scaled to length 1. It is 0 for a single walk.
+    """
 
     vector: np.ndarray
-    seconds: float  # of walking
-    cadence: float  # steps a minute
-    stride: float  # body heights, across the picture
-    other_walkers: int  # seen in the clip and left out of `vector`
+    seconds: float
+    cadence: float
+    stride: float
+    other_walkers: int
     passages: tuple[Passage, ...] = ()
-    spread: float = 0  # the root mean square distance of the unit signatures of the walks from their mean
+    spread: float = 0

@@ -1,12 +1,12 @@
 """Finding the recordings under a folder. Whatever looks like a recording is returned, even if it cannot be read."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from eval.support.errors import InputError
 from eval.support.kinds import describe
+from eval.support.names import natural_order
 
 VIDEO_SUFFIXES = {
     *(".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".m2t", ".m2ts", ".m4v", ".mkv", ".mod", ".mov"),
@@ -20,19 +20,13 @@ MIN_FRAMES_AMONG_OTHERS = 8
 ARCHIVE_SUFFIXES = {".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz", ".zip"}
 
 
-def natural_key(name: str) -> tuple[list[int | str], str]:
-    """A sort key that puts `2.png` before `10.png`."""
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
-
-
 def visible_entries(folder: Path) -> list[Path]:
     """What a folder holds, in natural order, without the hidden files that operating systems add."""
     try:
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})", "Check the folder's permissions", folder) from error
-    return sorted(entries, key=lambda entry: natural_key(entry.name))
+    return sorted(entries, key=lambda entry: natural_order(entry.name, decimals=False))
 
 
 def pictures_among(entries: list[Path]) -> list[Path]:

@@ -23,14 +23,14 @@ CellMm = Annotated[
 ]
 Hz = Annotated[float | None, Option(help="Frames per second. Default: the gallery's.")]
 Recipes = Annotated[
-    list[str] | None, Option(help="The file of a recipe with your own model or view, if the system has one; repeat it.")
+    list[str] | None, Option(help="The file of your own recipe, if the system uses one. Repeat it for several.")
 ]
 
 
 def _chosen_mat(
     gallery: Path, cell_mm: str | None, hz: float | None, unit: str | None, mirrored: bool, frames_last: bool
 ) -> "Mat | None":
-    """The gallery's settings, changed by the options. None if there is no option."""
+    """Return the gallery's settings, changed by the options. Return None if no option was given."""
     from stepup.recordings.mat import Mat, parse_cell_mm
 
     if (cell_mm, hz, unit, mirrored, frames_last) == (None, None, None, False, False):
@@ -40,9 +40,9 @@ def _chosen_mat(
     if held and cells in (None, held.cell_mm):
         flags = held.mirrored or mirrored, held.frames_last or frames_last
         return Mat(held.cell_mm, held.hz if hz is None else hz, unit or held.unit, *flags)
-    # Other cells mean another mat, of which nothing is known.
+    # Another cell size means another mat, so none of the gallery's settings apply.
     if cells is None or hz is None:
-        raise InputError("does not know this mat", "Give both --cell-mm and --hz", gallery)
+        raise InputError("has no settings for this mat", "Give both --cell-mm and --hz", gallery)
     return Mat(cells, hz, unit, mirrored, frames_last)
 
 
@@ -65,7 +65,7 @@ def enrol(
     frames_last: FramesLast = False,
     name: Annotated[str | None, Option(help="Enrol one or more recordings under this name.")] = None,
     background: Annotated[
-        bool, Option("--background", help="These people are never named. They show what strangers look like.")
+        bool, Option("--background", help="Add these people as examples of strangers. They are never named.")
     ] = False,
     dataset_root: Annotated[
         Path | None, Option(help="The data set that trained the checkpoint. A system is saved beside the gallery.")
@@ -77,6 +77,7 @@ def enrol(
 
     Example: stepup enrol recordings --system run/system.pt --gallery people.gallery --cell-mm 7.62,5.08 --hz 126
     """
+    from eval.matching.enrolment import counts_text
     from stepup.data.metadata import abbreviate
 
     mat = _chosen_mat(gallery, cell_mm, hz, unit, mirrored, frames_last)
@@ -89,13 +90,11 @@ def enrol(
     for error in done.failures:
         warn(f"Not enrolled: {error}")
     if few := done.need_more_steps:
-        warn(f"These people have under two footsteps of a side, and will often be called unknown: {abbreviate(few)}.")
+        warn(f"These people have fewer than two footsteps of one foot, and will often be unknown: {abbreviate(few)}.")
     if as_json:
         print_json(done.as_dict())
     else:
-        print(
-            f"Recordings added: {done.added}. Already enrolled: {done.already_enrolled}. Failed: {len(done.failures)}."
-        )
+        print(counts_text(done, "Recordings"))
         print(f"{gallery} holds {held.recordings} recordings of {len(held.listing())} people.")
         print(f"It needs its system, {held.system.path}")
     if done.left_out:
@@ -105,17 +104,19 @@ def enrol(
 
 
 def _print_answer(answer: "Identification", top: int) -> None:
+    from eval.matching.answers import ranking_text
+
     recordings = list(dict.fromkeys(walker.recording for walker in answer.walkers))
-    title = str(recordings[0]) + (f" and {len(recordings) - 1} more" if recordings[1:] else "")
+    title = str(recordings[0]) + (f" and {len(recordings) - 1} more" if len(recordings) > 1 else "")
     verdict = answer.name or "unknown"
     if answer.claim:
         verdict = f"{'accepted' if answer.accepted else 'rejected'} as {answer.claim}, score {answer.claim_score:.3f}"
     print(f"{title}: {verdict} (threshold {answer.threshold:.3f})")
-    for rank, (name, score) in enumerate(answer.ranking[:top], 1):
-        print(f"{rank:4}. {score:6.3f}  {name}")
-    for walker in answer.walkers if answer.walkers[1:] else []:
-        place = walker.recording if recordings[1:] else "{:.1f} to {:.1f} s".format(*walker.seconds)
-        print(f"      {place}: {walker.name or 'unknown'}")
+    print(ranking_text(answer, top))
+    if len(answer.walkers) > 1:
+        for walker in answer.walkers:
+            place = walker.recording if len(recordings) > 1 else "{:.1f} to {:.1f} s".format(*walker.seconds)
+            print(f"      {place}: {walker.name or 'unknown'}")
 
 
 def identify(
@@ -123,11 +124,11 @@ def identify(
     gallery: GalleryFile,
     claim: Annotated[str | None, Option(metavar="NAME", help="Verify that the walker is this person.")] = None,
     together: Annotated[
-        bool, Option("--together", help="The recordings show one person, as a plate's steps may. Give one answer.")
+        bool, Option("--together", help="Give one answer for all the recordings, which show one person.")
     ] = False,
     top: Annotated[int, Option(min=1, help="How many names to rank.")] = 5,
     threshold: Annotated[
-        float | None, Option(help="Name the best match if it scores above this, even a stranger.")
+        float | None, Option(help="Name the best match if it scores above this. Strangers may then be named.")
     ] = None,
     system: Annotated[Path | None, Option(help="Where the gallery's system is now, if it has moved.")] = None,
     cell_mm: CellMm = None,
@@ -182,7 +183,7 @@ def list_people(gallery: GalleryFile, as_json: Json = False) -> None:
 def remove(
     names: Annotated[list[str], Argument(metavar="NAME...")], gallery: GalleryFile, as_json: Json = False
 ) -> None:
-    """Take people and their footsteps out of a gallery, and list who is left.
+    """Remove people and their footsteps from a gallery, and list who is left.
 
     Example: stepup remove Ann --gallery people.gallery
     """

@@ -1,1 +1,1 @@
-"""Enrolling people from raw recordings, and naming who walked."""
+"""Enrolling people from raw recordings of a mat, and identifying the walker in new recordings."""

@@ -1,33 +1,23 @@
-"""What `identify` answers."""
+"""The results of `stepup.identify`."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
+from eval.matching.answers import Answer
 from eval.support.errors import InputError
 from stepup.recordings.frames import Recording
 
 
 @dataclass(frozen=True)
-class Answer:
-    """`ranking` is every enrolled person and their score, best first. `threshold` is the score that was needed."""
-
-    ranking: list[tuple[str, float]]
-    threshold: float | None
-
-    @property
-    def name(self) -> str | None:
-        """The best match, or None for an unknown walker or a failed recording."""
-        return None if self.threshold is None or self.ranking[0][1] <= self.threshold else self.ranking[0][0]
-
-    def as_dict(self, top: int | None = None) -> dict[str, Any]:
-        ranking = [{"name": name, "score": score} for name, score in self.ranking[:top]]
-        decision = "known" if self.name else "unknown" if ranking else "failed"
-        return {"decision": decision, "name": self.name, "threshold": self.threshold, "ranking": ranking}
-
-
-@dataclass(frozen=True)
 class PassAnswer(Answer):
-    """The answer for one pass over the mat. Its first and last `frames` are counted from 1."""
+    """The answer for one pass over the mat. It also has the `name`, `ranking` and `threshold` of every answer.
+
+    Attributes:
+        recording: The recording that contains the pass.
+        frames: The first and the last frame, counted from 1.
+        seconds: The start and the end, in seconds from the start of the recording.
+        footsteps: The number of footsteps that were used.
+    """
 
     recording: Recording
     frames: tuple[int, int]
@@ -35,15 +25,21 @@ class PassAnswer(Answer):
     footsteps: int
 
     def as_dict(self, top: int | None = None) -> dict[str, Any]:
-        place = dict(zip(("start", "end", "first_frame", "last_frame"), (*self.seconds, *self.frames), strict=True))
+        (start, end), (first, last) = self.seconds, self.frames
+        place = {"start": start, "end": end, "first_frame": first, "last_frame": last}
         return {"file": str(self.recording.path), **place, "footsteps": self.footsteps, **super().as_dict(top)}
 
 
 @dataclass(frozen=True)
 class Identification(Answer):
-    """The answer from all footsteps of a recording. `walkers` answers for each of its passes, in order of time.
+    """The answer from all footsteps of a recording. It also has the `name`, `ranking` and `threshold` of every answer.
 
-    `array` is the recording's name within a file that holds several. `claim` is the name that was to be verified.
+    Attributes:
+        file: The path of the recording.
+        array: The name of the recording within a file that holds several.
+        walkers: The answer for each pass over the mat, in order of time.
+        claim: The name that was to be verified, if there was one.
+        error: Why the recording could not be used, or None.
     """
 
     file: str
@@ -59,11 +55,12 @@ class Identification(Answer):
 
     @property
     def claim_score(self) -> float | None:
+        """The score of the claimed person. None if there was no claim, or if the recording could not be used."""
         return dict(self.ranking).get(self.claim or "")
 
     @property
     def other_walkers(self) -> int:
-        """How many other enrolled people were named in its passes."""
+        """The number of other enrolled people who were named in the passes."""
         return len({walker.name for walker in self.walkers} - {self.name, None})
 
     def as_dict(self, top: int | None = None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eval.matching.enrolment import EnrolmentSummary, people_left_out
 from eval.matching.gallery import GalleryContents, Recordings, add_recordings, names_for
 from eval.support.console import progress
 from eval.support.errors import InputError
@@ -31,37 +32,32 @@ from stepup.recordings.listing import ONE_PER_PERSON, Listing, find_recordings
 from stepup.recordings.mat import Mat
 
 # With fewer footsteps of one side, the gallery cannot tell how much a person's steps vary.
-FEWEST_OF_A_SIDE = 2
+MIN_FOOTSTEPS_PER_SIDE = 2
 
 
 @dataclass(frozen=True)
-class Enrolled:
-    """What `enrol` did. The counts are of recordings."""
+class Enrolled(EnrolmentSummary):
+    """The result of `enrol`. It also has the attributes `added`, `already_enrolled`, `failures` and `left_out`.
+
+    Attributes:
+        gallery: The gallery after the change.
+        unreadable: The failures that are a damaged recording or an empty folder. They may hide a whole person.
+    """
 
     gallery: Gallery
-    added: int
-    already_enrolled: int
-    failures: list[InputError]
-    # People with no usable recording.
-    left_out: list[str]
-    # Those of the failures that are a damaged recording or an empty folder. A whole person may be missing with them.
     unreadable: list[InputError]
 
     @property
     def need_more_steps(self) -> list[str]:
-        """The enrolled people who have under two footsteps of a side. They will often be called unknown."""
+        """The enrolled people who have fewer than two footsteps of one foot. They will often be called unknown."""
         rows = self.gallery.contents.enrolled
         counts = np.zeros((len(rows.people), 2), int)
         np.add.at(counts, (np.searchsorted(rows.people, rows.subjects), sides_of(rows)), 1)
-        return [name for name, own in zip(rows.people, counts, strict=True) if own.min() < FEWEST_OF_A_SIDE]
+        return [name for name, own in zip(rows.people, counts, strict=True) if own.min() < MIN_FOOTSTEPS_PER_SIDE]
 
     def as_dict(self) -> dict[str, Any]:
         return {
-            "added": self.added,
-            "already_enrolled": self.already_enrolled,
-            "failed": len(self.failures),
-            "failures": [error.as_dict() for error in self.failures],
-            "left_out": self.left_out,
+            **super().as_dict(),
             "need_more_steps": self.need_more_steps,
             "people": self.gallery.people,
             "background_people": self.gallery.contents.background.people,
@@ -72,6 +68,7 @@ class Enrolled:
 
 
 def _named_recordings(source: Sources, name: str | None) -> Listing:
+    """List the recordings with their people, who are named by `name`, by a manifest or by subfolders."""
     listing = Listing([], [])
     for one in as_list(source):
         lists_people = not isinstance(one, Recording) and is_manifest(Path(one))
@@ -95,18 +92,15 @@ def _named_recordings(source: Sources, name: str | None) -> Listing:
     return listing
 
 
-def _unreadable(skipped: list[InputError]) -> list[InputError]:
-    """Files that are no recording, or lie beside the people's folders, are passed over with no harm."""
-    return [
-        fault
-        for fault in skipped
-        if (path := Path(fault.path or "")).is_dir()
-        or (path.suffix.lower() in SUFFIXES and fault.remedy != ONE_PER_PERSON)
-    ]
+def _is_unreadable(skipped: InputError) -> bool:
+    """Tell a recording or folder that failed from a file that is harmless to skip, such as a note."""
+    path = Path(skipped.path or "")
+    is_outside_peoples_folders = skipped.remedy == ONE_PER_PERSON
+    return path.is_dir() or (path.suffix.lower() in SUFFIXES and not is_outside_peoples_folders)
 
 
 def _require_same_mat(held: Mat, given: Mat, gallery: Path) -> None:
-    """People who were enrolled on different mats would be told apart by their mats."""
+    """Refuse a second mat, because the system would tell people apart by the mat on which they were enrolled."""
     same_unit = not held.unit or not given.unit or held.kpa_per(held.unit) == held.kpa_per(given.unit)
     if not same_unit or replace(given, unit=held.unit) != held:
         flags = " --mirrored" * held.mirrored + " --frames-last" * held.frames_last
@@ -121,6 +115,7 @@ def _choose_system(
     path: Path,
     recipes: Sequence[RecipeLike],
 ) -> tuple[System, SystemLink]:
+    """Fit a system from a checkpoint, or open the gallery's system, or open the given one for a new gallery."""
     if given and dataset_root:
         system, link = system_from_checkpoint(given, dataset_root, path, recipes)
         require_same_system(held.system if held else link, link, path)
@@ -130,7 +125,8 @@ def _choose_system(
     if not given:
         remedy = "Give --system a system.pt from 'stepup run', or a checkpoint together with --dataset-root"
         raise InputError("needs a system", remedy, path)
-    return (system := open_system(given, recipes)), link_to(system, given, path)
+    system = open_system(given, recipes)
+    return system, link_to(system, given, path)
 
 
 def _digest(rows: Recordings, row: int = 0) -> str:
@@ -138,7 +134,10 @@ def _digest(rows: Recordings, row: int = 0) -> str:
 
 
 def _new_rows(walks: list[Recordings], contents: GalleryContents, path: Path) -> Recordings:
-    """The footsteps of the recordings that are not yet held. Their embeddings may differ between machines."""
+    """Return the footsteps of the recordings that the gallery does not hold yet.
+
+    Recordings are compared by the digest of their readings, because embeddings can differ slightly between machines.
+    """
     owners = {
         _digest(rows, row): name
         for rows in (contents.enrolled, contents.background)
@@ -153,21 +152,21 @@ def _new_rows(walks: list[Recordings], contents: GalleryContents, path: Path) ->
             cause = f"would hold {StepSource.parse(walk.sources[0]).name} as both '{owner}' and '{walk.subjects[0]}'"
             raise InputError(cause, "Give each recording one name", path)
     vectors = np.concatenate([walks[0].vectors[:0], *(walk.vectors for walk in fresh)])
-    return Recordings(
-        [n for walk in fresh for n in walk.subjects], [s for walk in fresh for s in walk.sources], vectors
-    )
+    subjects = [subject for walk in fresh for subject in walk.subjects]
+    sources = [source for walk in fresh for source in walk.sources]
+    return Recordings(subjects, sources, vectors)
 
 
 def _require_room(footsteps: int, path: Path) -> None:
     if footsteps > MAX_FOOTSTEPS:
         remedy = "Enrol fewer recordings of each person, or start another gallery"
-        raise InputError(f"would pass the limit of {MAX_FOOTSTEPS:,} footsteps", remedy, path)
+        raise InputError(f"would exceed the limit of {MAX_FOOTSTEPS:,} footsteps", remedy, path)
 
 
 def _embed_all(
     system: System, recordings: list[Recording], mat: Mat, path: Path
 ) -> tuple[list[Recordings], list[InputError], Mat]:
-    """Each usable recording's rows, the faults of the others, and the mat with its unit filled in."""
+    """Return the rows of each usable recording, the errors of the others, and the mat with its unit filled in."""
     walks: list[Recordings] = []
     refused: list[InputError] = []
     footsteps = 0
@@ -197,25 +196,27 @@ def enrol(
     dataset_root: PathLike | None = None,
     recipes: Sequence[RecipeLike] = (),
 ) -> Enrolled:
-    """Add the footsteps of raw recordings to a gallery file. A kill loses nothing, and neither do two calls at once.
+    """Add the footsteps of raw recordings to a gallery file.
+
+    The file is replaced in one step under a lock, so no data is lost if the process is killed or two calls run at once.
 
     Args:
         source: A folder with one subfolder per person, or a manifest. With `name`, any files or folders.
         gallery: The file. It is made if it does not exist, and then remembers its system and its mat.
         system: A `system.pt` or a run's folder. With `dataset_root`, a checkpoint from `train`.
-        mat: The mat's cell size, frame rate and unit.
-        name: The one person in all these recordings.
-        background: These people are never named. They show the gallery what strangers look like.
+        mat: The mat's cell size, frame rate and unit. Like `system`, it is needed only for a new gallery.
+        name: The name of the person, if all the recordings show one person.
+        background: Whether to add these people as examples of strangers. `identify` never names them.
         dataset_root: The data set that trained the checkpoint. A system is fitted on it and saved beside the gallery.
-        recipes: Those of the system's recipes that have a model or a view of your own.
+        recipes: Your own recipes, if the system uses a model or a view that is not built in.
 
     Returns:
-        An `Enrolled`. A recording that cannot be used is left out, and named in its `failures`.
+        The counts of recordings and the new gallery. A recording that cannot be used is listed in `failures`.
 
     Raises:
         InputError: If over half of the recordings cannot be used, a name is ambiguous, a recording would have two
-            names, the system or the mat is missing or not the gallery's, or the gallery would pass 20,000 footsteps.
-            The gallery is then unchanged.
+            names, the system or the mat is missing or not the gallery's, or the gallery would exceed 20,000
+            footsteps. The gallery is then unchanged.
     """
     path = Path(gallery)
     held = load_gallery(path) if path.exists() else None
@@ -227,10 +228,10 @@ def enrol(
         raise InputError("is new, so it needs the mat's settings", "Give --cell-mm and --hz", path)
     listing = _named_recordings(source, name)
     loaded, link = _choose_system(system, dataset_root, held, path, recipes)
-    nobody = GalleryContents(Recordings.none(row_width(loaded)), Recordings.none(row_width(loaded)))
+    empty = GalleryContents(Recordings.none(row_width(loaded)), Recordings.none(row_width(loaded)))
     people = [recording.person for recording in listing.recordings]
-    names_for(held.contents if held else nobody, people, path, background)
-    del held  # A large gallery is read again under the lock.
+    names_for(held.contents if held else empty, people, path, background)  # Refuse bad names before the slow work.
+    del held  # Free its memory. The gallery is read again under the lock.
 
     walks, refused, used_mat = _embed_all(loaded, listing.recordings, mat, path)
     if dataset_root:
@@ -245,8 +246,13 @@ def enrol(
         _require_room(len(contents.enrolled) + len(contents.background), path)
         return Gallery(contents, now.mat, link)
 
-    before, after = change_gallery(path, extended, Gallery(nobody, used_mat, link))
+    before, after = change_gallery(path, extended, Gallery(empty, used_mat, link))
     added = after.recordings - before.recordings
-    left_out = set(names_for(after.contents, people, path, background)) - {row["name"] for row in after.listing()}
-    failures, unreadable = listing.skipped + refused, _unreadable(listing.skipped)
-    return Enrolled(after, added, len(walks) - added, failures, sorted(left_out), unreadable)
+    return Enrolled(
+        added=added,
+        already_enrolled=len(walks) - added,
+        failures=listing.skipped + refused,
+        left_out=people_left_out(after.contents, people, path, background),
+        gallery=after,
+        unreadable=list(filter(_is_unreadable, listing.skipped)),
+    )

@@ -22,12 +22,13 @@ from stepup.experiment.scorer import blank_strides
 from stepup.experiment.system import Enrolment, System
 from stepup.recognition.gallery import SIDES, StepSource, sides_of
 from stepup.recordings.frames import SUFFIXES, TEXT_SUFFIXES, Recording
-from stepup.recordings.listing import Listing, find_recordings, recordings_in, storable
+from stepup.recordings.listing import find_recordings, recordings_in, storable
 from stepup.recordings.mat import POSSIBLE_NEWTONS, Mat
 from stepup.recordings.walk import Step, Walk, read_walk
 
 # A manifest's header is within this many bytes of its start. Text exports, which share its suffixes, can be huge.
 HEADER_BYTES = 4096
+# These 64 bits of a hash are enough to tell apart all the recordings that a gallery can hold.
 DIGEST_CHARACTERS = 16
 
 Sources = PathLike | Recording | Sequence[PathLike | Recording]
@@ -38,6 +39,7 @@ def as_list(sources: Sources) -> list[PathLike | Recording]:
 
 
 def is_manifest(path: Path) -> bool:
+    """Tell a manifest from a text export of frames: only a manifest has a `file` column."""
     if not path.is_file() or path.suffix.lower() not in TEXT_SUFFIXES:
         return False
     with path.open("rb") as stream:
@@ -49,24 +51,24 @@ def is_manifest(path: Path) -> bool:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    files = [
-        file
-        for file in sorted(folder.rglob("*"), key=lambda file: [natural_order(Path(part)) for part in file.parts])
-        if file.suffix.lower() in SUFFIXES and not any(map(is_system_name, file.relative_to(folder).parts))
-    ]
-    if not (files := [file for file in files if file.is_file() and not is_manifest(file)]):
+    def is_recording(file: Path) -> bool:
+        is_hidden = any(map(is_system_name, file.relative_to(folder).parts))
+        return file.suffix.lower() in SUFFIXES and not is_hidden and file.is_file() and not is_manifest(file)
+
+    files = sorted(filter(is_recording, folder.rglob("*")), key=lambda file: list(map(natural_order, file.parts)))
+    if not files:
         raise InputError("holds no recordings", "Give the files that the mat wrote, or their folder", folder)
     return files
 
 
 def list_recordings(sources: Sources) -> list[Recording | InputError]:
-    """Every recording in some files, folders and manifests, in order. A file that cannot be read gives its fault."""
+    """List the recordings in some files, folders and manifests, in order. An unreadable file is listed as its error."""
     found: list[Recording | InputError] = []
     for source in as_list(sources):
         if isinstance(source, Recording):
             found.append(source)
         elif is_manifest(path := Path(source)):
-            listing: Listing = find_recordings(path)
+            listing = find_recordings(path)
             found += [*listing.recordings, *listing.skipped]
         else:
             for file in _files_in(path) if path.is_dir() else [path]:
@@ -89,7 +91,7 @@ class EmbeddedWalk:
     embedded: Enrolment
 
     def as_rows(self, name: str) -> Recordings:
-        """The footsteps as a gallery keeps them: all members' embeddings, end to end."""
+        """Return the footsteps as a gallery stores them, with the embeddings of all members joined into one row."""
         loads = b"".join(step.contact.load.tobytes() for step in self.steps)
         digest = hashlib.sha256(loads).hexdigest()[:DIGEST_CHARACTERS]
         file = storable(str(Recording(Path(self.recording.path.name), self.recording.array)))
@@ -99,11 +101,12 @@ class EmbeddedWalk:
 
 
 def row_width(system: System) -> int:
+    """Return the length of a gallery's row for this system."""
     return sum(backend.cohort[0].size for backend in system.scorer.backends)
 
 
 def from_rows(rows: Recordings, system: System) -> Enrolment:
-    """The reverse of `EmbeddedWalk.as_rows`."""
+    """Split a gallery's rows into the embeddings of each member. This reverses `EmbeddedWalk.as_rows`."""
     samples = [backend.cohort[0] for backend in system.scorer.backends]
     blocks = np.split(rows.vectors, np.cumsum([sample.size for sample in samples[:-1]], dtype=int), axis=1)
     transformed = [block.reshape(len(rows), *sample.shape) for block, sample in zip(blocks, samples, strict=True)]
@@ -111,7 +114,7 @@ def from_rows(rows: Recordings, system: System) -> Enrolment:
 
 
 def embed_footsteps(system: System, footsteps: Iterable[np.ndarray], right: Sequence[bool]) -> Enrolment:
-    """Embed footsteps of shape (101, 75, 40), which are not mirrored. `right` has the side of each."""
+    """Embed unmirrored footsteps of shape (101, 75, 40). `right` is True for each footstep of a right foot."""
     if system.feet == 1:
         return system.enrol(footsteps, [SIDES[is_right] for is_right in right])
     strides = (
@@ -132,7 +135,7 @@ def _require_usable(walk: Walk) -> None:
 
 
 def embed_walk(system: System, recording: Recording, mat: Mat) -> EmbeddedWalk:
-    """Raises `InputError` as `read_walk` does, if no footstep can be used, and if no person has such a weight."""
+    """Find and embed a recording's footsteps. Raises `InputError` if none is usable, or if their force is impossible."""
     walk = read_walk(recording, mat)
     _require_usable(walk)
     try:

@@ -1,12 +1,12 @@
-"""The footstep gallery: its file, and listing and removing people. None of this needs the system, or torch.
+"""The footstep gallery: its file, and listing and removing people. None of this needs the system or torch.
 
-Each row of the file is one footstep. Its source is "SIDE DIGEST NAME", where the last two stand for its recording.
+Each row of the file is one footstep. Its source is the text "SIDE DIGEST NAME": the foot, and the digest and file name
+of its recording.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,18 +49,18 @@ class StepSource(NamedTuple):
 
 
 def sides_of(footsteps: Recordings) -> np.ndarray:
-    """1 for each right footstep, and 0 for each left one."""
+    """Return 1 for each right footstep and 0 for each left one."""
     return np.array([SIDES.index(StepSource.parse(source).side) for source in footsteps.sources], int)
 
 
 def count_recordings(footsteps: Recordings) -> Counter[str]:
-    """How many recordings each person's footsteps came from."""
+    """Count the recordings of each person."""
     digests = (StepSource.parse(source).digest for source in footsteps.sources)
     return Counter(name for name, _ in set(zip(footsteps.subjects, digests, strict=True)))
 
 
 class SystemLink(NamedTuple):
-    """The system that made a gallery's embeddings: its fingerprint, and its path in full and from the gallery."""
+    """The system that made a gallery's embeddings: its fingerprint, its absolute path, and its path from the gallery."""
 
     key: str
     path: str
@@ -69,23 +69,21 @@ class SystemLink(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """The embeddings of people's footsteps, the settings of the mat that recorded them, and a link to the system."""
+    """The people who were enrolled from a mat.
+
+    Attributes:
+        contents: The embedding and the person of each footstep, for the enrolled and the background people.
+        mat: The settings of the mat that recorded the footsteps.
+        system: The fingerprint and the path of the system that embedded them.
+    """
 
     contents: GalleryContents
     mat: Mat
     system: SystemLink
 
-    @classmethod
-    def parse(cls, contents: GalleryContents, path: PathLike) -> "Gallery":
-        try:
-            sides_of(contents.enrolled), sides_of(contents.background)
-            link = SystemLink(*(str(contents.facts["system"][name]) for name in SystemLink._fields))
-            return cls(contents, Mat(**contents.facts["mat"]), link)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"is damaged ({error})", RESTORE, path) from error
-
     @property
     def stored(self) -> GalleryContents:
+        """The contents as they are written to the file, with the mat and the system among their facts."""
         return replace(self.contents, facts={"mat": asdict(self.mat), "system": self.system._asdict()})
 
     @property
@@ -95,11 +93,11 @@ class Gallery:
 
     @property
     def recordings(self) -> int:
-        """How many recordings it holds, those of the background included."""
+        """The number of recordings, including those of background people."""
         return sum(row["recordings"] for row in self.listing())
 
     def listing(self) -> list[dict[str, Any]]:
-        """A row for each person, with `name`, `role` (enrolled or background), `recordings` and `footsteps`."""
+        """Return one row per person, with `name`, `role` (enrolled or background), `recordings` and `footsteps`."""
         recordings = count_recordings(self.contents.enrolled) + count_recordings(self.contents.background)
         return [
             row | {"recordings": recordings[row["name"]], "footsteps": row["recordings"]}
@@ -107,25 +105,54 @@ class Gallery:
         ]
 
 
+def _from_contents(contents: GalleryContents, path: PathLike) -> Gallery:
+    try:
+        for source in contents.enrolled.sources + contents.background.sources:
+            StepSource.parse(source)  # Raises ValueError if it is damaged.
+        link = SystemLink(*(str(contents.facts["system"][name]) for name in SystemLink._fields))
+        return Gallery(contents, Mat(**contents.facts["mat"]), link)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"is damaged ({error})", RESTORE, path) from error
+
+
 def load_gallery(path: PathLike) -> Gallery:
-    """Open a file made by `enrol`. Raises `InputError` if it is missing, damaged, of another kind, or too new."""
-    return Gallery.parse(read_gallery(path, FORMAT), path)
+    """Open a footstep gallery. The gallery's system is not needed for this.
+
+    Args:
+        path: A file made by `enrol`.
+
+    Returns:
+        The gallery, with its `people`, its `mat` and the link to its `system`.
+
+    Raises:
+        InputError: If the file is missing, damaged, of another kind, or from a later release.
+    """
+    return _from_contents(read_gallery(path, FORMAT), path)
 
 
 def change_gallery(
     path: PathLike, change: Callable[[Gallery], Gallery], empty: Gallery | None = None
 ) -> tuple[Gallery, Gallery]:
-    """As `update_gallery`: the gallery before and after a change, made under a lock and written in one step."""
+    """Apply `change` under the file's lock and save the result. Return the gallery before and after the change."""
     before, after = update_gallery(
-        path, FORMAT, lambda contents: change(Gallery.parse(contents, path)).stored, empty.stored if empty else None
+        path, FORMAT, lambda contents: change(_from_contents(contents, path)).stored, empty.stored if empty else None
     )
-    return Gallery.parse(before, path), Gallery.parse(after, path)
+    return _from_contents(before, path), _from_contents(after, path)
 
 
 def remove(names: str | Iterable[str], gallery: PathLike) -> Gallery:
-    """Take people and all their footsteps out of a gallery file, and return what is left.
+    """Remove people and all their footsteps from a gallery file.
 
-    Raises `InputError`, and changes nothing, if the gallery lacks one of the names.
+    Args:
+        names: One name or several, of enrolled or background people. Case and spacing do not matter.
+        gallery: A file made by `enrol`.
+
+    Returns:
+        The gallery after the change.
+
+    Raises:
+        InputError: If the file cannot be opened or written, or lacks one of the names. It is then unchanged.
     """
-    leaving, path = [names] if isinstance(names, str) else list(names), Path(gallery)
-    return change_gallery(path, lambda now: replace(now, contents=remove_people(now.contents, leaving, path)))[1]
+    leaving = [names] if isinstance(names, str) else list(names)
+    _, after = change_gallery(gallery, lambda now: replace(now, contents=remove_people(now.contents, leaving, gallery)))
+    return after

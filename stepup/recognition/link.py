@@ -1,4 +1,4 @@
-"""Tying a gallery to its system. Embeddings from two systems cannot be compared, so a mix is always refused."""
+"""Linking a gallery to its system. Embeddings from two systems cannot be compared, so any other system is refused."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ KEY_CHARACTERS_IN_NAME = 8
 
 
 def system_key(system: System) -> str:
-    """A fingerprint of all that decides an embedding: the views, the weights and the whitenings."""
+    """Return a fingerprint of everything that affects an embedding: the views, the weights and the whitenings."""
     members = [
         (
             recipe.view.name,
@@ -47,7 +47,7 @@ def require_same_system(held: SystemLink, given: SystemLink, gallery: PathLike) 
 
 def open_system(path: PathLike, recipes: Sequence[RecipeLike]) -> System:
     if describe(Path(path)) == DESCRIBED["checkpoint"]:
-        remedy = "To make a system of it, give 'stepup enrol' the data set that trained it too, with --dataset-root"
+        remedy = "To make a system from it, run 'stepup enrol' with --dataset-root and the data set that trained it"
         raise InputError("is a checkpoint, not a system", remedy, path)
     return load_system(path, recipes=recipes)
 
@@ -55,8 +55,12 @@ def open_system(path: PathLike, recipes: Sequence[RecipeLike]) -> System:
 def linked_system(
     held: SystemLink, gallery: PathLike, moved_to: PathLike | None, recipes: Sequence[RecipeLike]
 ) -> tuple[System, SystemLink]:
-    """A gallery's system, and where it is now. It is found again if the gallery was moved, alone or with the system."""
-    usual = dict.fromkeys([(Path(gallery).resolve().parent / held.relative_path).resolve(), Path(held.path)])
+    """Load a gallery's system and return it with an updated link.
+
+    Without `moved_to`, it is looked for first at its path relative to the gallery, and then at its absolute path.
+    """
+    from_gallery = (Path(gallery).resolve().parent / held.relative_path).resolve()
+    usual = dict.fromkeys([from_gallery, Path(held.path)])
     places = [Path(moved_to)] if moved_to else [place for place in usual if place.exists()]
     if not places:
         raise InputError(f"needs its system, which is no longer in {held.path}", "Give its path with --system", gallery)
@@ -71,7 +75,7 @@ def linked_system(
 def system_from_checkpoint(
     checkpoint: PathLike, dataset_root: PathLike, gallery: Path, recipes: Sequence[RecipeLike]
 ) -> tuple[System, SystemLink]:
-    """A newly fitted system, and the link to where it should be saved: beside the gallery, under a name of its own."""
+    """Fit a system, and return it with a link to the path beside the gallery where the caller should save it."""
     system = fit_system(dataset_root, checkpoint, recipe=recipes[0] if recipes else None, device="cpu")
     name = f"{gallery.stem}-system-{system_key(system)[:KEY_CHARACTERS_IN_NAME]}.pt"
     return system, link_to(system, gallery.with_name(name), gallery)
