@@ -1,4 +1,4 @@
-"""Speed and memory of video signatures beside full-frame Farneback flow, as a Markdown table.
+"""Speed and memory of video signatures, compared with full-frame Farneback flow, as a Markdown table.
 
 Reads the KTH recordings under $STEPUP_TEST_DATA. Every run starts with an empty cache unless it says otherwise.
 """
@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 
 import gaitvideo
-from gaitvideo.signatures.extract import default_workers, small_arrays
+from gaitvideo.signatures.extract import default_workers, single_threaded
 from gaitvideo.video.encode import write_video
 
 FPS = 25
@@ -34,9 +34,9 @@ def grey_frames(path: Path) -> Iterator[np.ndarray]:
 
 
 def farneback_rate(path: Path, frames: int) -> float:
-    """Frames a second on one core, with OpenCV's usual settings. Decoding is not counted against it."""
+    """Return the frames per second on one core, with OpenCV's usual settings. Decoding is not counted against it."""
     pictures = list(islice(grey_frames(path), frames + 1))
-    with small_arrays():
+    with single_threaded():
         started = time.perf_counter()
         for before, after in pairwise(pictures):
             cv2.calcOpticalFlowFarneback(before, after, None, 0.5, 3, 15, 3, 5, 1.2, 0)
@@ -133,7 +133,7 @@ def long_video(source: Path, gallery: Path, scratch: Path) -> None:
 def main() -> None:
     data = Path(os.environ["STEPUP_TEST_DATA"])
     source = data / "kth" / "person07_walking_d3.mp4"
-    print("| Work | Seconds | Frames/s | Real time | Beside Farneback | Peak MB |")
+    print("| Work | Seconds | Frames/s | Real time | Speed-up over Farneback | Peak MB |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:
         scratch, gallery = Path(folder), Path(folder, "people.gallery")

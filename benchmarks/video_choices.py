@@ -16,18 +16,13 @@ import numpy as np
 import gaitvideo
 from eval import eer, group_folds, subject_folds
 from gaitvideo.recognition.classify import knn
-from gaitvideo.recognition.projection import Projection, Recipe
+from gaitvideo.recognition.projection import Projection, ProjectionOptions, compact
 from gaitvideo.signatures.body import PARTS, split_signature
 
-DEALS = 5
+REPEATS = 5
 BAND_PARTS = "mean bands", "bands by phase", "swing"
 # Factors on the weight of the bands, and the projection's `between` and `pull`.
 CANDIDATES = list(product((0, 1, 2), (0, 0.3), (0, 0.25, 0.5)))
-
-
-def compact(vectors: np.ndarray) -> np.ndarray:
-    """The same distances and angles in as many columns as there are rows, for speed."""
-    return np.linalg.qr(vectors.T.astype(float), mode="r").T
 
 
 def reweighted(vectors: np.ndarray, bands: float) -> np.ndarray:
@@ -35,11 +30,13 @@ def reweighted(vectors: np.ndarray, bands: float) -> np.ndarray:
     return vectors * np.concatenate([np.full(shapes[name], bands if name in BAND_PARTS else 1) for name in PARTS])
 
 
-class Trials:
-    def __init__(self, clips: list[gaitvideo.Clip], vectors: np.ndarray, recipe: Recipe) -> None:
+class Candidate:
+    """One choice of weights and projection, which can be measured on any set of clips."""
+
+    def __init__(self, clips: list[gaitvideo.Clip], vectors: np.ndarray, options: ProjectionOptions) -> None:
         self.people = np.array([clip.subject for clip in clips])
         self.scenarios = np.array([clip.column("scenario") for clip in clips])
-        self.found, self.vectors, self.recipe = vectors.any(1), compact(vectors), recipe
+        self.found, self.vectors, self.options = vectors.any(1), compact(vectors.astype(float)), options
 
     def claims(self, tested: np.ndarray, fitting: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Labels, scores and right names. Without `fitting`, the projection is fitted on the enrolled clips."""
@@ -47,8 +44,10 @@ class Trials:
         for gallery, probes in group_folds(self.scenarios[tested]):
             gallery, probes = tested[gallery][self.found[tested[gallery]]], tested[probes]
             rows = gallery if fitting is None else fitting[self.found[fitting]]
-            project, people = Projection.fit(self.vectors[rows], self.people[rows], self.recipe), self.people[gallery]
-            table = knn(project.pulled(project(self.vectors[gallery]), people), people, project(self.vectors[probes]))
+            project, people = Projection.fit(self.vectors[rows], self.people[rows], self.options), self.people[gallery]
+            table = knn(
+                project.pull_to_means(project(self.vectors[gallery]), people), people, project(self.vectors[probes])
+            )
             own = self.people[probes, None] == np.unique(people)
             labels.append(own.ravel())
             scores.append(np.where(self.found[probes, None], table, -9).ravel())
@@ -72,18 +71,20 @@ class Trials:
 def main() -> None:
     manifest = Path(os.environ["STEPUP_TEST_DATA"], "kth", "passes.csv")
     old, new = (gaitvideo.evaluate(manifest, gaitvideo.Settings(version=v), split_by="scenario") for v in (1, 2))
-    first, shipped = (Trials(one.clips, one.vectors, one.recipe) for one in (old, new))
+    first, shipped = (Candidate(one.clips, one.vectors, one.projection_options) for one in (old, new))
     candidates = {
-        key: Trials(new.clips, reweighted(new.vectors, key[0]), replace(new.recipe, between=key[1], pull=key[2]))
+        key: Candidate(
+            new.clips, reweighted(new.vectors, key[0]), replace(new.projection_options, between=key[1], pull=key[2])
+        )
         for key in CANDIDATES
     }
     figures: dict[str, list[tuple[float, float]]] = {"version 1": [], "chosen in each fold": [], "as shipped": []}
     choices = []
-    for seed in range(DEALS):
+    for seed in range(REPEATS):
         for chosen_on, tested in subject_folds(first.people, 2, seed):
             choices.append(min(candidates, key=lambda key: candidates[key].inner_loss(chosen_on)))
-            for name, trials in zip(figures, (first, candidates[choices[-1]], shipped), strict=True):
-                figures[name].append(trials.outer(chosen_on, tested))
+            for name, candidate in zip(figures, (first, candidates[choices[-1]], shipped), strict=True):
+                figures[name].append(candidate.outer(chosen_on, tested))
     print("| Settings | Accuracy among 6 or 7 people | Subject-disjoint EER |\n| --- | --- | --- |")
     for name, measured in figures.items():
         print("| {} | {:.1f} | {:.1f} |".format(name, *np.mean(measured, axis=0)))

@@ -8,7 +8,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,18 +21,26 @@ CLIPS_EACH = 10
 DIRECTIONS = 300
 
 
-def cached_clips(folder: Path, count: int) -> list[gaitvideo.Clip]:
-    rng, settings = np.random.default_rng(0), gaitvideo.Settings()
-    # As in real signatures, a few directions hold most of the variance, and people overlap.
-    basis = rng.normal(size=(DIRECTIONS, settings.method.size)) / np.arange(3, DIRECTIONS + 3)[:, None] ** 0.7
-    people, clips = rng.normal(size=(count // CLIPS_EACH + 1, DIRECTIONS)), []
+def made_up_signatures(count: int) -> Iterator[np.ndarray]:
+    """Yield signatures, `CLIPS_EACH` per person. As in real ones, a few directions hold most of the variance."""
+    rng, size = np.random.default_rng(0), gaitvideo.Settings().method.size
+    basis = rng.normal(size=(DIRECTIONS, size)) / np.arange(3, DIRECTIONS + 3)[:, None] ** 0.7
+    people = rng.normal(size=(count // CLIPS_EACH + 1, DIRECTIONS))
     for number in range(count):
-        person = number // CLIPS_EACH
-        (file := folder / f"{number}.mp4").write_text(str(number))
-        clips.append(gaitvideo.Clip(file, f"person{person}"))
-        vector = 2 + (people[person] + 1.5 * rng.normal(size=DIRECTIONS)) @ basis + 0.2 * rng.normal(size=len(basis.T))
-        passage = Passage(vector.astype(np.float32), rng.random((20, 5)))
-        cache.save(cache.entry_for(clips[-1], settings), Signature(passage.vector, 2, 110, 0.8, 0, (passage,)))
+        walk = people[number // CLIPS_EACH] + 1.5 * rng.normal(size=DIRECTIONS)
+        yield (2 + walk @ basis + 0.2 * rng.normal(size=size)).astype(np.float32)
+
+
+def cached_clips(folder: Path, count: int) -> list[gaitvideo.Clip]:
+    path = np.random.default_rng(0).random((20, 5))
+    clips = []
+    for number, vector in enumerate(made_up_signatures(count)):
+        file = folder / f"{number}.mp4"
+        file.write_text(str(number))
+        clips.append(gaitvideo.Clip(file, f"person{number // CLIPS_EACH}"))
+        passages = (Passage(vector, path),)
+        signature = Signature(vector, seconds=2, cadence=110, stride=0.8, other_walkers=0, passages=passages)
+        cache.save(cache.entry_for(clips[-1], gaitvideo.Settings()), signature)
     return clips
 
 

@@ -14,11 +14,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 from scipy.io import loadmat
-from video_choices import compact
 
 import gaitvideo
 from eval.matching.gallery import Recordings
 from gaitvideo.recognition.matching import Matcher
+from gaitvideo.recognition.projection import compact
 from gaitvideo.video.simulate import simulate
 
 DRAWS = 40

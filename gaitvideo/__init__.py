@@ -1,4 +1,4 @@
-"""Video to signatures to decisions."""
+"""Recognising people from the way they walk in video."""
 
 import _eval_guard  # noqa: F401
 
@@ -37,7 +37,7 @@ __all__ = [
     "remove",
     "run_demo",
 ]
-# In the order in which they build on each other, so that a name loads little that it does not need.
+# The modules are searched in this order. Each builds on earlier ones, so a name imports little that it does not need.
 _MODULES = (
     "video.clips",
     "walks.detectors",
@@ -55,7 +55,7 @@ _MODULES = (
 
 
 def __getattr__(name: str) -> Any:
-    """Names load on first use, so that `--help` does not wait for OpenCV."""
+    """Import each name on first use, so that `--help` does not wait for OpenCV."""
     if name in __all__:
         for module in (import_module(f"gaitvideo.{module}") for module in _MODULES):
             if hasattr(module, name):

@@ -1,14 +1,14 @@
-"""The `gaitvideo` command. Nothing slow is imported before `main` has taken charge of Ctrl-C."""
+"""The `gaitvideo` command. Slow modules are imported only after `main` has set up the handling of Ctrl-C."""
 
 import os
 import signal
 from typing import Any
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # The usual exit status after Ctrl-C.
 
 
 def main() -> None:
-    # A KeyboardInterrupt inside an import can come out as another error. Nothing needs cleaning up yet, so just leave.
+    # A KeyboardInterrupt during an import can turn into another error. Nothing needs cleaning up yet, so exit at once.
     usual = signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     from eval.support.console import run_command
     from gaitvideo.cli.commands import app

@@ -1,4 +1,4 @@
-"""The `gaitvideo` command. Commands parse, call and print; each imports its work late, so that start-up stays short."""
+"""The subcommands of `gaitvideo`. They only parse, call and print. Imports are late, so that start-up is fast."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -38,16 +38,16 @@ app = Typer(
 )
 
 
-def _require_room(report: Path | None, scores: Path | None, inputs: list[PathLike]) -> None:
+def _require_outputs_writable(report: Path | None, scores: Path | None, inputs: list[PathLike]) -> None:
     """Refuse a bad output path now, and not after the long work."""
     if report:
-        from gaitvideo.recognition.report import require_room_for_report
+        from gaitvideo.recognition.report import require_report_writable
 
-        require_room_for_report(report, inputs)
+        require_report_writable(report, inputs)
     if scores:
-        from gaitvideo.recognition.results import require_room_for_scores
+        from gaitvideo.recognition.saved_scores import require_scores_writable
 
-        require_room_for_scores(scores, inputs)
+        require_scores_writable(scores, inputs)
 
 
 @app.command(epilog="Example: gaitvideo evaluate passes.csv --split-by scenario --report report.html")
@@ -58,7 +58,8 @@ def evaluate(
     weights: Weights = None,
     magnitude_bins: MagnitudeBins = None,
     split_by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Keep each value of this column on one side. Default: each file.")
+        str | None,
+        Option(metavar="COLUMN", help="Probe each value of this column against the others. Default: each file."),
     ] = None,
     enrolled: Annotated[
         list[str] | None,
@@ -72,11 +73,12 @@ def evaluate(
         list[str] | None, Option(metavar="COLUMN", help="Give figures for each value of this column.")
     ] = None,
     pca: Annotated[
-        float | None, Option(help="Components, a share of the variance, or 0 for no PCA. Default: 5 for afh, else 0.")
+        float | None,
+        Option(help="A number of components, a share of the variance, or 0 for no PCA. Default: 5 for afh, else 0."),
     ] = None,
     lda: Annotated[bool, Option(help="Apply LDA after PCA.")] = True,
-    folds: Annotated[int, Option(min=2, help="Folds of people in the subject-disjoint protocol.")] = 2,
-    seed: Annotated[int, Option(min=0, help="Seed for dealing people into those folds.")] = 0,
+    folds: Annotated[int, Option(min=2, help="The number of folds of people in the subject-disjoint protocol.")] = 2,
+    seed: Annotated[int, Option(min=0, help="The seed for assigning people to those folds.")] = 0,
     report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None,
     save_scores: Annotated[
         Path | None, Option(help="Write scores and truth for 'stepup score' in this folder.")
@@ -86,14 +88,14 @@ def evaluate(
     workers: Workers = None,
     json: Json = False,
 ) -> None:
-    """Measure how well labelled clips are told apart, under two protocols and five classifiers."""
+    """Measure how well the people in labelled clips are recognised, under two protocols and with five classifiers."""
     from gaitvideo.cli.printing import print_evaluation, warn_about
     from gaitvideo.recognition.protocols import parse_conditions
 
     load_plugins(plugins)
     settings = chosen_settings(signature, detector, weights, magnitude_bins)
     clips = read_clips(source, fps)
-    _require_room(report, save_scores, input_files(source, clips, settings.weights))
+    _require_outputs_writable(report, save_scores, input_files(source, clips, settings.weights))
     evaluation = gaitvideo.evaluate(
         clips,
         settings,
@@ -131,7 +133,7 @@ def enrol(
     gallery: GalleryFile,
     name: Annotated[str | None, Option(help="Enrol one video or folder of frames under this name.")] = None,
     background: Annotated[
-        bool, Option("--background", help="These people are never named. They show what strangers look like.")
+        bool, Option("--background", help="Add these people as examples of strangers. They are never named.")
     ] = False,
     first_frame: FirstFrame = 1,
     last_frame: LastFrame = None,
@@ -156,7 +158,7 @@ def enrol(
     clips = source if name is None else Clip(source, name, first_frame, last_frame)
     done = gaitvideo.enrol(clips, gallery, settings, workers, name=name, background=background, fps=fps)
     if background and not done.uses_background:
-        warn("the background cannot play strangers yet. It needs two or more people, filmed like the enrolled ones.")
+        warn("the background is not used yet. It needs two or more people, filmed like the enrolled ones.")
     for error in done.failures:
         warn(f"not enrolled: {error}")
     for clip in done.crowded:
@@ -180,7 +182,7 @@ def identify(
     gallery: GalleryFile,
     top: Annotated[int, Option(min=1, help="How many names to rank.")] = 5,
     threshold: Annotated[
-        float | None, Option(help="Name the best match if it scores above this, even a stranger.")
+        float | None, Option(help="Name the best match if it scores above this. Strangers may then be named.")
     ] = None,
     overlay: Annotated[
         Path | None, Option(help="Draw the names on the video: an .mp4 file for one clip, or a folder.")
@@ -212,8 +214,9 @@ def identify(
     else:
         print_identifications(answers, top)
     report_problems(answers)
-    for path in gaitvideo.draw_names(answers, overlay) if overlay else []:
-        note(f"Video with names: {path}")
+    if overlay:
+        for path in gaitvideo.draw_names(answers, overlay):
+            note(f"Video with names: {path}")
     if any(answer.error for answer in answers):
         raise Exit(1)
 
@@ -239,7 +242,7 @@ def remove(
     plugins: Plugins = None,
     json: Json = False,
 ) -> None:
-    """Take people out of a gallery, and list who is left."""
+    """Remove people from a gallery, and list who is left."""
     load_plugins(plugins)
     _print_people(gaitvideo.remove(names, gallery).listing(), json)
 
@@ -266,7 +269,8 @@ def inspect(
         print_json(seen.as_dict())
     else:
         walk = seen.signature
-        print(f"{walk.seconds:.1f} s of walking, {walk.cadence:.0f} steps a minute, stride {walk.stride:.2f} x height.")
+        pace = f"{walk.cadence:.0f} steps per minute, stride {walk.stride:.2f} x height"
+        print(f"{walk.seconds:.1f} s of walking, {pace}.")
         print(f"Other walkers: {walk.other_walkers}.", *seen.files, sep="\n")
 
 

@@ -30,7 +30,7 @@ Detector = Annotated[
     str | None,
     Option(
         metavar="blob|yolo|mask",
-        help="Default: blob, or yolo with --weights. Silhouettes are recognised either way; mask takes nothing else.",
+        help="Default: blob, or yolo with --weights. All three recognise silhouettes, and mask accepts only those.",
     ),
 ]
 Weights = Annotated[Path | None, Option("--weights", "--yolo-weights", help="The yolo detector's FastestDet.onnx.")]
@@ -38,7 +38,7 @@ MagnitudeBins = Annotated[int | None, Option(help="Magnitude bins of the afh sig
 GalleryFile = Annotated[Path, Option(help="The gallery file.")]
 FirstFrame = Annotated[int, Option(min=1, help="Start at this frame, counted from 1.")]
 LastFrame = Annotated[int | None, Option(min=1, help="Stop after this frame.")]
-Workers = Annotated[int | None, Option(min=1, help="Files read at once. Default: one per core, up to 8.")]
+Workers = Annotated[int | None, Option(min=1, help="How many files to read at once. Default: one per core, up to 8.")]
 Fps = Annotated[float | None, Option(help="The frame rate of folders of frames. Default: 25.")]
 Plugins = Annotated[
     list[Path] | None, Option("--plugin", help="A Python file to run first, which registers signatures or detectors.")
@@ -58,7 +58,7 @@ def load_plugins(paths: list[Path] | None) -> None:
 def chosen_settings(
     signature: str | None, detector: str | None, weights: Path | None, bins: int | None, usual: "Settings | None" = None
 ) -> "Settings":
-    """The `usual` settings, changed by the options that were given."""
+    """Return the `usual` settings, or else the defaults, changed by the options that were given."""
     detector = detector or ("yolo" if weights else None)
     given: dict[str, Any] = {"signature": signature, "detector": detector, "weights": weights, "magnitude_bins": bins}
     return replace(usual or gaitvideo.Settings(), **{name: value for name, value in given.items() if value is not None})

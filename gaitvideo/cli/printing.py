@@ -8,7 +8,7 @@ from gaitvideo.recognition.answers import Identification
 from gaitvideo.recognition.results import METRICS, Findings, count_range
 from gaitvideo.recognition.strangers import RATES
 
-MAX_GROUP_ROWS = 40
+MAX_PRINTED_GROUPS = 40
 
 
 def warn_about(evaluation: Findings) -> None:
@@ -33,11 +33,11 @@ def print_evaluation(evaluation: Findings) -> None:
     print(f"Percent, with 95% intervals over people; {evaluation.design}; {failed}.")
     print("People: how many each probe was compared with.\n\nProbed groups, with knn:")
     header, groups = evaluation.group_table()
-    print_table(header, groups[:MAX_GROUP_ROWS])
-    if len(groups) > MAX_GROUP_ROWS:
-        print(f"... and {len(groups) - MAX_GROUP_ROWS} more, which --json and --report give.")
+    print_table(header, groups[:MAX_PRINTED_GROUPS])
+    if len(groups) > MAX_PRINTED_GROUPS:
+        print(f"... and {len(groups) - MAX_PRINTED_GROUPS} more, which --json and --report give.")
     if open_set := evaluation.open_set:
-        print(f"\nAs identify decides, with {count_range(open_set.people_enrolled)} of the people enrolled:")
+        print(f"\nThe decisions of identify, with {count_range(open_set.people_enrolled)} of the people enrolled:")
         cells = ["{:.1f} ({:.1f}-{:.1f})".format(rate, *interval) for rate, interval in open_set.rates.values()]
         print_table(list(RATES.values()), [cells])
 
@@ -57,6 +57,7 @@ def print_identifications(answers: Sequence[Identification], top: int) -> None:
         if not answer.error:
             print(f"{answer.clip}: {answer.name or 'unknown'} (threshold {answer.threshold:.3f})")
             print(ranking_text(answer, top))
-            for walker in answer.walkers if len(answer.walkers) > 1 else []:
-                times = "{:.1f} to {:.1f} s (frames {}-{})".format(*walker.seconds, *walker.frames)
-                print(f"      {times}: {walker.name or 'unknown'}")
+            if len(answer.walkers) > 1:
+                for walker in answer.walkers:
+                    times = "{:.1f} to {:.1f} s (frames {}-{})".format(*walker.seconds, *walker.frames)
+                    print(f"      {times}: {walker.name or 'unknown'}")

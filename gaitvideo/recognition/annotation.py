@@ -19,7 +19,7 @@ NAMED_VIDEO = video_kind("video with names")
 
 
 def named_video_paths(clips: Sequence[Clip], output: PathLike) -> list[Path]:
-    """Where each clip's video goes: to `output` itself if it is one clip's .mp4 file, or else into that folder.
+    """Return the output path of each clip: `output` itself if it is one clip's .mp4 file, or else a file in it.
 
     Raises `InputError` if one of them would replace an input, or anything but an earlier video with names.
     """
@@ -49,10 +49,17 @@ def _write(answer: Identification, path: Path) -> None:
 
 
 def draw_names(answers: Sequence[Identification], output: PathLike) -> list[Path]:
-    """Write each clip of `identify`'s answers as a grey video with a box and a name on every walker.
+    """Write a grey copy of each identified clip, with a box and a name on every walker.
 
-    `output` is an .mp4 file for one clip, or a folder. Returns the files; a clip that failed gets none. Raises
-    `InputError` if a file would replace anything but an earlier video with names.
+    Args:
+        answers: The result of `identify`.
+        output: An `.mp4` file if there is one answer, or a folder.
+
+    Returns:
+        The files that were written. A clip that failed gets none.
+
+    Raises:
+        InputError: If a file cannot be written, or would replace anything but an earlier video with names.
     """
     paths = named_video_paths([answer.clip for answer in answers], output)
     remove_own(paths, NAMED_VIDEO)

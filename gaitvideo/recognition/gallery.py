@@ -32,44 +32,54 @@ GALLERY = FORMAT.kind
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """`subjects`, `sources` and the rows of `vectors` describe the enrolled clips, without the background."""
+    """The people who were enrolled from video.
+
+    Attributes:
+        settings: How the signatures were made.
+        contents: The signature and the person of each clip, for the enrolled and the background people.
+    """
 
     settings: Settings
     contents: GalleryContents
 
     @property
     def subjects(self) -> list[str]:
+        """The name of the person in each enrolled clip."""
         return self.contents.enrolled.subjects
 
     @property
     def sources(self) -> list[str]:
+        """The file name of each enrolled clip, with its frame range if it has one."""
         return self.contents.enrolled.sources
 
     @property
     def vectors(self) -> np.ndarray:
+        """The signatures of the enrolled clips, of shape (clips, features)."""
         return self.contents.enrolled.vectors
 
     @property
     def people(self) -> list[str]:
+        """The enrolled people's names, sorted. Background people are not included."""
         return self.contents.enrolled.people
 
     @property
     def weights_digest(self) -> str | None:
+        """The SHA-256 digest of the detector's weights, or None if the detector has none."""
         return self.contents.facts["weights_sha256"]
 
     @cached_property
     def matcher(self) -> Matcher:
-        """As stored. A version 1 file stores none, so it gets today's rule when it is opened."""
+        """The fitted projection and decision rule. A version 1 file stores none, so they are fitted on first use."""
         parts = self.settings, self.contents.enrolled, self.contents.background
         return Matcher.restore(*parts, dict(self.contents.arrays)) if self.contents.arrays else Matcher.fit(*parts)
 
     @property
     def threshold(self) -> float:
-        """The score that strangers rarely reach, or 1 while there are too few people to know it."""
+        """The score that strangers rarely reach, or 1 if there are too few people to estimate it."""
         return min(self.matcher.score_limit, 1.0) if self.subjects else 1.0
 
     def listing(self) -> list[dict[str, Any]]:
-        """A row for each person, with the keys `name`, `role` (enrolled or background) and `recordings`."""
+        """Return one row per person, with the keys `name`, `role` (enrolled or background) and `recordings`."""
         return self.contents.listing()
 
 
@@ -87,14 +97,14 @@ def _facts(settings: Settings, digest: str | None) -> dict[str, Any]:
 
 
 def empty_gallery(settings: Settings) -> Gallery:
-    nobody = Recordings.none(settings.method.size)
-    return Gallery(settings, GalleryContents(nobody, nobody, _facts(settings, weights_digest(settings))))
+    none = Recordings.none(settings.method.size)
+    return Gallery(settings, GalleryContents(none, none, _facts(settings, weights_digest(settings))))
 
 
 def with_settings(gallery: Gallery, settings: Settings, path: PathLike) -> Gallery:
-    """The gallery with these settings, which may differ from its own only in where the weights are.
+    """Return the gallery with the weights' path from `settings`. Raises `InputError` if anything else differs.
 
-    The gallery keeps its signature's version. Weights are compared by content, so their file may move.
+    The gallery keeps its signature version. Weights are compared by content, so their file may move.
     """
     own = gallery.settings
     for name in ("signature", "detector", "magnitude_bins"):
@@ -104,11 +114,9 @@ def with_settings(gallery: Gallery, settings: Settings, path: PathLike) -> Galle
     if weights_digest(settings) != gallery.weights_digest:
         remedy = "Give the same weights, or enrol into a new file"
         raise InputError("was made with other detector weights", remedy, path)
-    return (
-        gallery
-        if settings.weights == own.weights
-        else replace(gallery, settings=replace(own, weights=settings.weights))
-    )
+    if settings.weights == own.weights:
+        return gallery
+    return replace(gallery, settings=replace(own, weights=settings.weights))
 
 
 def _stored_settings(contents: GalleryContents, path: PathLike) -> Settings:
@@ -128,9 +136,8 @@ def _stored_settings(contents: GalleryContents, path: PathLike) -> Settings:
 def _checked(contents: GalleryContents, path: PathLike) -> Gallery:
     try:
         gallery = Gallery(_stored_settings(contents, path), contents)
-        if gallery.vectors.shape[1] != gallery.settings.method.size or not isinstance(
-            gallery.weights_digest, str | None
-        ):
+        has_right_width = gallery.vectors.shape[1] == gallery.settings.method.size
+        if not has_right_width or not isinstance(gallery.weights_digest, str | None):
             raise ValueError("its signatures do not fit its settings")
         if contents.arrays and math.isnan(gallery.threshold):  # This restores the matcher, and so checks it.
             raise ValueError("it holds numbers that are not finite")
@@ -142,7 +149,18 @@ def _checked(contents: GalleryContents, path: PathLike) -> Gallery:
 
 
 def load_gallery(path: PathLike) -> Gallery:
-    """Open a gallery of this or an earlier release. Raises `InputError` if it is missing, damaged or another file."""
+    """Open a video gallery of this or an earlier release.
+
+    Args:
+        path: A file made by `enrol`.
+
+    Returns:
+        The gallery, with its `people`, its `settings` and the signatures in `vectors`.
+
+    Raises:
+        InputError: If the file is missing, damaged, of another kind or from a later release, or if it needs a signature
+            or detector that has not been registered.
+    """
     return _checked(read_gallery(path, FORMAT), path)
 
 

@@ -14,7 +14,7 @@ from gaitvideo.recognition.answers import Identification, WalkerAnswer
 from gaitvideo.recognition.gallery import FORMAT, Gallery, load_gallery, with_settings
 from gaitvideo.signatures.extract import extract_signatures
 from gaitvideo.signatures.signature import Passage, Signature
-from gaitvideo.video.clips import Clip, at_rate, read_manifest
+from gaitvideo.video.clips import Clip, read_manifest, with_default_fps
 
 MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 
@@ -34,7 +34,7 @@ def clips_to_identify(videos: Videos, fps: float | None = None) -> list[Clip]:
             clips += rows
         else:
             clips.append(Clip(video))
-    return at_rate(clips, fps)
+    return with_default_fps(clips, fps)
 
 
 def _answers(gallery: Gallery, signatures: list[Signature], threshold: float | None) -> dict[bytes, Answer]:

@@ -10,7 +10,7 @@ import numpy as np
 from eval.support.console import progress
 from eval.support.errors import InputError
 from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable
-from gaitvideo.signatures.extract import small_arrays
+from gaitvideo.signatures.extract import single_threaded
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.signatures.signature import NoWalkError, Signature
 from gaitvideo.signatures.walkers import Walkers
@@ -31,16 +31,24 @@ FILES = "overlay.mp4", "cycle.png", "signature.png"
 
 @dataclass(frozen=True)
 class Inspection:
+    """The result of `inspect`.
+
+    Attributes:
+        signature: The clip's signature, with its cadence and stride.
+        files: The paths of `overlay.mp4`, `cycle.png` and `signature.png`.
+    """
+
     signature: Signature
     files: list[Path]
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the result as plain values, as `gaitvideo inspect --json` prints them."""
         facts = {name: value for name, value in vars(self.signature).items() if name not in ("vector", "passages")}
         return facts | {"files": list(map(str, self.files))}
 
 
 def _marks(scene: Scene, index: int) -> Iterator[Mark]:
-    """A green box with flow for each walk in a frame, and an orange one for other movement."""
+    """Yield a green box with flow for each walk in a frame, and an orange box for other movement."""
     walked = [stretch.track for walk in scene.walks for stretch in walk]
     for track, is_walk in [*((track, False) for track in scene.tracks), *((track, True) for track in walked)]:
         if track.indices[0] <= index <= track.indices[-1]:
@@ -50,17 +58,27 @@ def _marks(scene: Scene, index: int) -> Iterator[Mark]:
 
 
 def inspect(video: PathLike | Clip, output_dir: PathLike, settings: Settings | None = None) -> Inspection:
-    """Write the box and flow over the video, the similarity curve with its cycle, and the signature.
+    """Show what was found in a clip: the boxes and flow over the video, the gait cycle, and the signature.
 
-    The files are `overlay.mp4`, `cycle.png` and `signature.png` in `output_dir`. Raises `InputError` if one would
-    replace another kind of file, or if the clip shows no walk; such a clip still gets its overlay.
+    Args:
+        video: A video, a folder of frames or a `Clip`.
+        output_dir: The folder for `overlay.mp4`, `cycle.png` and `signature.png`.
+        settings: How the signature is made. The default is `Settings()`.
+
+    Returns:
+        The signature and the paths of the three files.
+
+    Raises:
+        InputError: If the clip cannot be read, if a file would replace another kind of file, or if the clip shows no
+            walk. In the last case the overlay is still written.
     """
     from eval.plots import FIGURE, save_figure
     from gaitvideo.recognition.plots import cycle_figure, signature_figure
 
     clip, settings = as_clip(video), settings or Settings()
     require_recording(clip.path)
-    movie, cycle, portrait = files = [Path(output_dir, name) for name in FILES]
+    files = [Path(output_dir, name) for name in FILES]
+    overlay_file, cycle_file, signature_file = files
     for file, kind in zip(files, (OVERLAY, FIGURE, FIGURE), strict=True):
         refuse_overwrite(file, input_files([], [clip], settings.weights))
         require_writable(file, kind)
@@ -68,6 +86,7 @@ def inspect(video: PathLike | Clip, output_dir: PathLike, settings: Settings | N
     example: Stretch | None = None
 
     def pictures(frames: Iterator[Frame]) -> Iterator[tuple[float, np.ndarray]]:
+        """Draw each frame once. Meanwhile, keep the main walker's longest stretch as the `example` to plot."""
         nonlocal example
         shown, leader = -np.inf, None
         for scene in find_scenes(frames, detector, settings.version > 1):
@@ -79,16 +98,16 @@ def inspect(video: PathLike | Clip, output_dir: PathLike, settings: Settings | N
                     yield frame.time, draw(frame, _marks(scene, index))
             shown = scene.window.times[-1]
 
-    # If this clip fails, an earlier clip's pictures must not be taken for its own.
-    remove_own([movie], OVERLAY)
-    remove_own([cycle, portrait], FIGURE)
-    with small_arrays(), progress("Reading video", 1) as advance, open_clip(clip, 0, advance) as reader:
-        write_video(movie, pictures(reader.frames(clip.first_frame, clip.last_frame)), OVERLAY)
+    # If this clip fails, the pictures of an earlier clip must not stay and mislead the user.
+    remove_own([overlay_file], OVERLAY)
+    remove_own([cycle_file, signature_file], FIGURE)
+    with single_threaded(), progress("Reading video", 1) as advance, open_clip(clip, 0, advance) as reader:
+        write_video(overlay_file, pictures(reader.frames(clip.first_frame, clip.last_frame)), OVERLAY)
     try:
         signature = walkers.signature(clip)
     except NoWalkError as error:
-        raise InputError(error.cause, f"{error.remedy}. {movie} shows what was tracked", error.path) from error
+        raise InputError(error.cause, f"{error.remedy}. {overlay_file} shows what was tracked", error.path) from error
     assert example is not None
-    save_figure(cycle_figure(example, settings), cycle)
-    save_figure(signature_figure(signature.vector, settings), portrait)
+    save_figure(cycle_figure(example, settings), cycle_file)
+    save_figure(signature_figure(signature.vector, settings), signature_file)
     return Inspection(signature, files)

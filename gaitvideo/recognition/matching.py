@@ -10,47 +10,48 @@ from eval.matching.gallery import Recordings
 from eval.matching.open_set import MIN_STRANGERS, Decision, OpenSetRule, is_comparable, stranger_score_limit
 from eval.splits import subject_folds
 from gaitvideo.recognition.classify import knn
-from gaitvideo.recognition.projection import Projection, Recipe
+from gaitvideo.recognition.projection import Projection, ProjectionOptions
 from gaitvideo.signatures.settings import Settings
 
-# With fewer people, the gallery's mean says nothing about walkers at large, so signatures are compared as they are.
+# With fewer people, the gallery's mean says little about walkers in general, so signatures are not projected.
 MIN_PEOPLE_TO_PROJECT = 4
+# To bound the time, people are left out as strangers in at most this many folds. A large gallery uses only the first
+# folds, until `MAX_FITTED_CLIPS` clips have been fitted in all, and scores at most `MAX_STRANGER_CLIPS` in each.
 MAX_FOLDS = 10
-# A large gallery needs only some of its folds: this many clips are fitted in all, and this many scored in each fold.
 MAX_FITTED_CLIPS, MAX_STRANGER_CLIPS = 3000, 300
 
 
-def _recipe(settings: Settings, projected: bool) -> Recipe:
+def _projection_options(settings: Settings, projected: bool) -> ProjectionOptions:
     if not projected:
-        return Recipe(0, lda=False, open_set=True)
-    recipe = Recipe.of(settings)
-    # Classic LDA on a few people has no stable scale, so it serves only the galleries that were made with it.
-    return recipe if settings.version == 1 else replace(recipe, pca=0, open_set=True)
+        return ProjectionOptions(0, lda=False, by_angle=True)
+    options = ProjectionOptions.for_settings(settings)
+    # Classic LDA on a few people has no stable scale, so only version 1 galleries still use it.
+    return options if settings.version == 1 else replace(options, pca=0, by_angle=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
-    """A projection, and the enrolled clips as `points` in its space."""
+class GalleryScorer:
+    """A projection, and the projected signatures of the enrolled clips."""
 
     projection: Projection
     points: np.ndarray
     people: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, people: np.ndarray, enrolled: np.ndarray, settings: Settings) -> "Scorer":
-        """Everyone fits the projection; only the rows marked as `enrolled` are scored against."""
-        recipe = _recipe(settings, len(set(people)) >= MIN_PEOPLE_TO_PROJECT)
-        projection = Projection.fit(vectors, people, recipe) if recipe.lda else Projection(recipe, {})
+    def fit(cls, vectors: np.ndarray, people: np.ndarray, enrolled: np.ndarray, settings: Settings) -> "GalleryScorer":
+        """Fit the projection on all rows. Probes are compared only with the rows that the mask `enrolled` marks."""
+        options = _projection_options(settings, len(set(people)) >= MIN_PEOPLE_TO_PROJECT)
+        projection = Projection.fit(vectors, people, options) if options.lda else Projection(options, {})
         points = projection(vectors if enrolled.all() else vectors[enrolled])
-        return cls(projection, projection.pulled(points, people[enrolled]), people[enrolled])
+        return cls(projection, projection.pull_to_means(points, people[enrolled]), people[enrolled])
 
     def __call__(self, probes: np.ndarray) -> np.ndarray:
-        """(probes, people in sorted order) scores, of which 1 is the highest."""
+        """Return scores of shape (probes, people), with people in sorted order. The highest possible score is 1."""
         return knn(self.points, self.people, self.projection(probes))
 
 
 def _score_limit(vectors: np.ndarray, people: np.ndarray, enrolled: np.ndarray, settings: Settings) -> float:
-    """People are left out in turn and play strangers to the others."""
+    """Estimate the score that strangers rarely exceed, by leaving people out in turn and scoring them as strangers."""
     if len(set(people)) < MIN_STRANGERS or not settings.method.ceiling:
         return math.inf
     best, strangers = [], []
@@ -58,30 +59,35 @@ def _score_limit(vectors: np.ndarray, people: np.ndarray, enrolled: np.ndarray, 
     folds = [(kept, left_out) for kept, left_out in folds if enrolled[kept].any()]
     for kept, left_out in folds[: max(1, MAX_FITTED_CLIPS // len(people))]:
         left_out = left_out[:: math.ceil(len(left_out) / MAX_STRANGER_CLIPS)]
-        best += Scorer.fit(vectors[kept], people[kept], enrolled[kept], settings)(vectors[left_out]).max(1).tolist()
+        scorer = GalleryScorer.fit(vectors[kept], people[kept], enrolled[kept], settings)
+        best += scorer(vectors[left_out]).max(1).tolist()
         strangers += people[left_out].tolist()
     return stranger_score_limit(best, strangers)
 
 
 @dataclass(frozen=True, eq=False)
 class Matcher:
-    """Everything that is fitted on a gallery. `score_limit` is infinite where too few people could play strangers."""
+    """Everything that is fitted on a gallery. `score_limit` is infinite if there are too few people to estimate it."""
 
     settings: Settings
     enrolled: Recordings
     background: Recordings
-    scorer: Scorer
+    scorer: GalleryScorer
     score_limit: float
 
     @classmethod
     def fit(cls, settings: Settings, enrolled: Recordings, background: Recordings) -> "Matcher":
         everyone = enrolled.followed_by(background) if is_comparable(enrolled, background) else enrolled
-        data = everyone.vectors, np.array(everyone.subjects), np.arange(len(everyone)) < len(enrolled), settings
-        return cls(settings, enrolled, background, Scorer.fit(*data), float(np.float32(_score_limit(*data))))
+        people = np.array(everyone.subjects)
+        is_enrolled = np.arange(len(everyone)) < len(enrolled)
+        scorer = GalleryScorer.fit(everyone.vectors, people, is_enrolled, settings)
+        # The limit is rounded as the file stores it, so that a gallery decides alike before and after saving.
+        limit = np.float32(_score_limit(everyone.vectors, people, is_enrolled, settings))
+        return cls(settings, enrolled, background, scorer, float(limit))
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        """What `restore` needs."""
+        """The arrays that a gallery stores, and from which `restore` rebuilds the matcher."""
         limit = np.array([self.score_limit] if math.isfinite(self.score_limit) else [])
         return {**self.scorer.projection.arrays, "points": self.scorer.points, "score_limit": limit}
 
@@ -89,14 +95,17 @@ class Matcher:
     def restore(
         cls, settings: Settings, enrolled: Recordings, background: Recordings, arrays: dict[str, np.ndarray]
     ) -> "Matcher":
-        points, limit = arrays.pop("points"), float(arrays.pop("score_limit").min(initial=np.inf))
-        projection = Projection(_recipe(settings, "centre" in arrays), arrays)
+        points = arrays.pop("points")
+        limit = float(arrays.pop("score_limit").min(initial=np.inf))  # An infinite limit is stored as an empty array.
+        projection = Projection(_projection_options(settings, "centre" in arrays), arrays)
         if points.shape != (len(enrolled), projection(enrolled.vectors[:1]).shape[1]):
             raise ValueError("its projection does not fit its clips")
-        return cls(settings, enrolled, background, Scorer(projection, points, np.array(enrolled.subjects)), limit)
+        return cls(
+            settings, enrolled, background, GalleryScorer(projection, points, np.array(enrolled.subjects)), limit
+        )
 
     def match(self, probes: np.ndarray, spreads: ArrayLike = 0) -> tuple[np.ndarray, list[Decision]]:
-        """The (probes, people in sorted order) scores of some signatures, and a decision for each."""
+        """Return the scores of some signatures, as `GalleryScorer` gives them, and a decision for each signature."""
         scores = self.scorer(probes)
         rule = OpenSetRule(self.enrolled, self.background, self.settings.method.ceiling, self.score_limit)
         return scores, rule.decide(probes, scores, spreads)

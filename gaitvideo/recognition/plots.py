@@ -13,16 +13,18 @@ from gaitvideo.signatures.settings import Settings
 from gaitvideo.walks.cycle import cycle_between_valleys, distance_curve
 from gaitvideo.walks.stretch import Stretch
 
+# A plot of parallel coordinates is unreadable with more axes, and the colour map has no more colours.
 MAX_AXES = 8
 MAX_PEOPLE = 20
 
 
 def parallel_coordinates(points: np.ndarray, people: np.ndarray) -> Figure:
-    """A line for each clip and a colour for each person, along the directions that separate people most."""
+    """Plot one line per clip, in one colour per person, along the directions that separate people most."""
     shown = np.isin(people, np.unique(people)[:MAX_PEOPLE])
     points, people = points[shown], people[shown]
     means, person = person_means(points, people)
-    coordinates = (points - means.mean(0)) @ principal_axes(means - means.mean(0))[1][:MAX_AXES].T
+    _, directions = principal_axes(means - means.mean(0))
+    coordinates = (points - means.mean(0)) @ directions[:MAX_AXES].T
     places = np.arange(1, coordinates.shape[1] + 1)
     figure, axes = new_figure(9.5, 4.2)
     lines = []
@@ -37,7 +39,7 @@ def parallel_coordinates(points: np.ndarray, people: np.ndarray) -> Figure:
 
 
 def cycle_figure(stretch: Stretch, settings: Settings) -> Figure:
-    """Each frame's distance from the middle frame, with the cycles that the signature uses."""
+    """Plot each frame's distance from the middle frame, and mark the gait cycle that the signature uses."""
     times, rhythm = stretch.track.times, stretch.rhythm
     figure, axes = new_figure(8, 3.2)
     if settings.signature == "afh":
@@ -80,7 +82,7 @@ def _gei_figure(vector: np.ndarray) -> Figure:
 def _plain_figure(vector: np.ndarray) -> Figure:
     figure, axes = new_figure(8, 3.2)
     axes.plot(vector)
-    axes.set(xlabel="Place in the signature", ylabel="Value")
+    axes.set(xlabel="Index in the signature", ylabel="Value")
     return figure
 
 

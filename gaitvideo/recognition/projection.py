@@ -1,4 +1,4 @@
-"""PCA and LDA: from signatures to a space in which distance tells people apart."""
+"""PCA and LDA: mapping signatures into a space in which distance tells people apart."""
 
 from dataclasses import dataclass
 
@@ -8,128 +8,173 @@ from eval.matching.vectors import unit
 from eval.support.errors import InputError
 from gaitvideo.signatures.settings import Settings
 
-# The share of the within-person variance that is added in every direction, since a few clips cannot estimate it.
+# This share of the within-person variance is added in every direction, because a few clips cannot estimate it.
 SHRINKAGE = 0.005
-# At most 1 / SHRINKAGE directions can hold more variance than is added, so further ones hardly change a score.
+# At most 1 / SHRINKAGE directions can hold more variance than is added, so further directions hardly change a score.
 MAX_DIRECTIONS = 208
-# With fewer clips per person, the differences between people would outweigh the little that is known of the noise.
+# With fewer clips per person, the differences between people would outweigh the rough estimate of the noise.
 MIN_CLIPS_FOR_BETWEEN = 3
+# A sum of squares under the first value, or under this share of the largest one, is only rounding error.
+NEGLIGIBLE, NEGLIGIBLE_SHARE = 1e-12, 1e-10
+
+
+def _gram_eigenvectors(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues of `rows @ rows.T` that are not zero, largest first, and their vectors as columns."""
+    squares, vectors = np.linalg.eigh(rows @ rows.T)
+    kept = np.flatnonzero(squares > max(NEGLIGIBLE_SHARE * squares[-1], NEGLIGIBLE))[::-1]
+    return squares[kept], vectors[:, kept]
 
 
 def _exact_axes(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sums of squares and directions, from the smaller Gram matrix."""
-    rows, wide = rows.astype(float), len(rows) < rows.shape[1]
-    squares, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
-    kept = np.flatnonzero(squares > max(1e-10 * squares[-1], 1e-12))[::-1]
-    return squares[kept], (vectors[:, kept] / np.sqrt(squares[kept])).T @ rows if wide else vectors[:, kept].T
+    """Return the sum of squares along each principal axis, and the axes. The smaller Gram matrix is decomposed."""
+    rows = rows.astype(float)
+    if len(rows) >= rows.shape[1]:
+        squares, vectors = _gram_eigenvectors(rows.T)
+        return squares, vectors.T
+    squares, vectors = _gram_eigenvectors(rows)
+    return squares, (vectors / np.sqrt(squares)).T @ rows
 
 
-def principal_axes(rows: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Mean squares and (directions, features) unit axes, largest first, without the empty ones.
+def principal_axes(rows: np.ndarray, max_directions: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the variances and the (directions, features) unit axes of centred rows, largest first.
 
-    With `most`, a large array gives only that many, from a random sketch, in time that is linear in its size.
-    scikit-learn's `randomized_svd` does the same, but importing it would take half of an enrolment's time.
+    Axes without variance are left out. If the array is much larger than `max_directions`, only that many are found, by
+    a randomised method whose time is linear in the array's size.
+
+    This replaces scikit-learn's `PCA`, which is slower and whose import would delay every enrolment. See
+    `benchmarks/video_libraries.py`.
     """
     count = len(rows)
-    if most and min(rows.shape) > 2 * most:
-        sketch = rows @ (np.random.default_rng(0).standard_normal((most, count), rows.dtype) @ rows).T
-        rows = _exact_axes(sketch.T)[1].astype(rows.dtype) @ rows
+    if max_directions and min(rows.shape) > 2 * max_directions:
+        mixtures = np.random.default_rng(0).standard_normal((max_directions, count), rows.dtype) @ rows
+        _, basis = _exact_axes((rows @ mixtures.T).T)
+        rows = basis.astype(rows.dtype) @ rows
     squares, axes = _exact_axes(rows)
     return squares / count, axes
 
 
+def compact(vectors: np.ndarray) -> np.ndarray:
+    """Return vectors with the same lengths and angles, but with at most as many columns as there are rows."""
+    squares, directions = _gram_eigenvectors(vectors.astype(float))
+    coordinates = (directions * np.sqrt(squares)).astype(vectors.dtype)
+    coordinates[~vectors.any(1)] = 0  # Zeros mark a failed clip, so they must stay exact.
+    return coordinates
+
+
+def rows_by_person(person: np.ndarray) -> list[np.ndarray]:
+    """Return the row numbers of each person. `person` numbers the people from 0."""
+    return np.split(np.argsort(person, kind="stable"), np.bincount(person).cumsum()[:-1])
+
+
 def person_means(vectors: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each person's mean, in sorted order, and each row's place among them."""
-    person = np.unique(people, return_inverse=True)[1]
-    own_rows = np.split(np.argsort(person, kind="stable"), np.bincount(person).cumsum()[:-1])
-    return np.array([vectors[rows].mean(0) for rows in own_rows]), person
+    """Return each person's mean vector, with people in sorted order, and the index of each row's person."""
+    _, person = np.unique(people, return_inverse=True)
+    return np.array([vectors[rows].mean(0) for rows in rows_by_person(person)]), person
 
 
 @dataclass(frozen=True, eq=False)
-class Whitening:
-    """Shrinks the directions in which one person's clips differ: clothes, angle, pace."""
+class WithinPersonWhitening:
+    """Shrinks the directions in which one person's clips differ, such as those of clothes, angle and pace.
+
+    Galleries store the three arrays under the names of these fields.
+    """
 
     axes: np.ndarray
-    shrink: np.ndarray  # the share of each axis that is taken away
+    shrink: np.ndarray  # The share of each axis that is removed.
     scale: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, people: np.ndarray, between: float = 0, most: int | None = None) -> "Whitening":
+    def fit(
+        cls, vectors: np.ndarray, people: np.ndarray, between: float = 0, max_directions: int | None = None
+    ) -> "WithinPersonWhitening":
         means, person = person_means(vectors, people)
-        rows = vectors - means[person]
-        floor = SHRINKAGE * float(np.einsum("ij,ij->i", rows, rows).mean())
-        if floor < 1e-12:  # With one clip per person, there is nothing to learn from.
-            return cls(rows[:0], np.empty(0, rows.dtype), np.ones(1, rows.dtype))
-        if between and len(rows) >= MIN_CLIPS_FOR_BETWEEN * len(means):
-            rows += between * (means - means.mean(0))[person]
-        variances, axes = principal_axes(rows, most)
-        parts = axes, 1 - (1 + variances / floor) ** -0.5, np.array([floor**-0.5])
-        return cls(*(part.astype(rows.dtype) for part in parts))
+        noise = means[person]
+        np.subtract(vectors, noise, out=noise)
+        added_variance = SHRINKAGE * float(np.einsum("ij,ij->i", noise, noise).mean())
+        if added_variance < NEGLIGIBLE:  # With one clip per person, there is nothing to learn from.
+            return cls(noise[:0], np.empty(0, noise.dtype), np.ones(1, noise.dtype))
+        if between and len(noise) >= MIN_CLIPS_FOR_BETWEEN * len(means):
+            noise += (between * (means - means.mean(0)))[person]
+        variances, axes = principal_axes(noise, max_directions)
+        shrink = 1 - (1 + variances / added_variance) ** -0.5
+        scale = np.array([added_variance**-0.5])
+        return cls(*(array.astype(noise.dtype) for array in (axes, shrink, scale)))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        points = vectors - (vectors @ self.axes.T * self.shrink) @ self.axes
+        removed = (vectors @ self.axes.T * self.shrink) @ self.axes
+        points = np.subtract(vectors, removed, out=removed)
         points *= self.scale
         return points
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How to project.
+class ProjectionOptions:
+    """The steps of a projection.
 
-    `pca` is a count of components, a share of the variance under 1, or 0 for none. Classic LDA keeps one direction
-    fewer than it has training people, too few to tell new people apart. With `open_set` it whitens and keeps them all,
-    and compares by angle. `between` counts this share of the differences between people as noise too, so that no single
-    trait, such as a long coat, rules every score. `pull` moves each enrolled clip this share of the way to its person's
-    mean. `most` limits the directions that are fitted.
+    Attributes:
+        pca: A number of principal components, a share of the variance under 1, or 0 for no PCA.
+        lda: Whether LDA follows.
+        by_angle: Whether LDA keeps every direction, and points are scaled to length 1. Classic LDA keeps one direction
+            fewer than there are training people, which is too few to tell new people apart.
+        between: The share of the differences between people that is also treated as noise, so that no single trait,
+            such as a long coat, dominates the scores.
+        pull: The share of the way to its person's mean that each enrolled clip is moved.
+        max_directions: The greatest number of directions that are fitted on a large set of clips.
     """
 
     pca: float
     lda: bool
-    open_set: bool
+    by_angle: bool
     between: float = 0
     pull: float = 0
-    most: int | None = None
+    max_directions: int | None = None
 
     def __post_init__(self) -> None:
-        if not (0 <= self.pca < 1 or (self.pca >= 1 and float(self.pca).is_integer())):
+        is_count = self.pca >= 1 and float(self.pca).is_integer()
+        if not (is_count or 0 <= self.pca < 1):
             remedy = "Give a count of components, a share under 1, or 0 for none"
             raise InputError(f"PCA cannot keep {self.pca}", remedy)
 
     @classmethod
-    def of(cls, settings: Settings, pca: float | None = None, lda: bool = True) -> "Recipe":
-        method, most = settings.method, MAX_DIRECTIONS if settings.version > 1 else None
-        return cls(method.pca if pca is None else pca, lda, method.by_angle, method.between, method.pull, most)
+    def for_settings(cls, settings: Settings, pca: float | None = None, lda: bool = True) -> "ProjectionOptions":
+        method = settings.method
+        max_directions = MAX_DIRECTIONS if settings.version > 1 else None
+        return cls(
+            method.pca if pca is None else pca, lda, method.by_angle, method.between, method.pull, max_directions
+        )
 
 
-def _components(centred: np.ndarray, recipe: Recipe) -> np.ndarray:
-    few = recipe.most and 1 <= recipe.pca <= recipe.most / 2
-    variances, axes = principal_axes(centred, recipe.most if few else None)
-    count = recipe.pca if recipe.pca >= 1 else 1 + (variances.cumsum() < recipe.pca * variances.sum()).sum()
+def _components(centred: np.ndarray, options: ProjectionOptions) -> np.ndarray:
+    """Return the (features, components) matrix of the PCA."""
+    # The randomised method is accurate only for the first of its directions.
+    needs_few = options.max_directions and 1 <= options.pca <= options.max_directions / 2
+    variances, axes = principal_axes(centred, options.max_directions if needs_few else None)
+    count = options.pca if options.pca >= 1 else 1 + (variances.cumsum() < options.pca * variances.sum()).sum()
     return axes[: int(count)].T.astype(centred.dtype)
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """Fitted on some signatures; call it on any. It is wholly in `arrays`, so a gallery can store it."""
+    """A fitted projection. Call it on signatures. All its state is in `arrays`, so that a gallery can store it."""
 
-    recipe: Recipe
+    options: ProjectionOptions
     arrays: dict[str, np.ndarray]
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, people: np.ndarray, recipe: Recipe) -> "Projection":
+    def fit(cls, vectors: np.ndarray, people: np.ndarray, options: ProjectionOptions) -> "Projection":
         arrays = {"centre": vectors.mean(0)}
         vectors = vectors - arrays["centre"]
-        if recipe.pca and (components := _components(vectors, recipe)).size:
+        if options.pca and (components := _components(vectors, options)).size:
             arrays["components"] = components
             vectors = vectors @ components
-        if recipe.lda:
-            whitening = Whitening.fit(vectors, people, recipe.between, recipe.most)
+        if options.lda:
+            whitening = WithinPersonWhitening.fit(vectors, people, options.between, options.max_directions)
             arrays |= vars(whitening)
-            if not recipe.open_set:
+            if not options.by_angle:
                 means = person_means(whitening(vectors), people)[0]
                 if (axes := principal_axes(means - means.mean(0))[1]).size:
                     arrays["discriminants"] = axes.T.astype(vectors.dtype)
-        return cls(recipe, arrays)
+        return cls(options, arrays)
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
         arrays = self.arrays
@@ -137,14 +182,16 @@ class Projection:
         if "components" in arrays:
             points = points @ arrays["components"]
         if "axes" in arrays:
-            points = Whitening(arrays["axes"], arrays["shrink"], arrays["scale"])(points)
+            points = WithinPersonWhitening(arrays["axes"], arrays["shrink"], arrays["scale"])(points)
         if "discriminants" in arrays:
             points = points @ arrays["discriminants"]
-        return unit(points) if self.recipe.open_set else points
+        return unit(points) if self.options.by_angle else points
 
-    def pulled(self, points: np.ndarray, people: np.ndarray) -> np.ndarray:
-        """Projected clips as they are enrolled: moved towards their person's mean."""
-        if not self.recipe.pull:
+    def pull_to_means(self, points: np.ndarray, people: np.ndarray) -> np.ndarray:
+        """Move projected clips towards their person's mean, as is done to enrolled clips."""
+        if not self.options.pull:
             return points
         means, person = person_means(points, people)
-        return unit(points + (self.recipe.pull / (1 - self.recipe.pull) * means)[person])
+        moved = (self.options.pull / (1 - self.options.pull) * means)[person]
+        moved += points
+        return unit(moved)

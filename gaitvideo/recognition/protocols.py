@@ -1,4 +1,4 @@
-"""Who fits the projection, who is enrolled and who is probed, fold by fold."""
+"""Splitting clips into folds: which clips fit the projection, which are enrolled, and which are probes."""
 
 import os
 from collections import Counter, defaultdict
@@ -13,21 +13,29 @@ from eval.support.names import spelling_key, value_key
 from gaitvideo.video.clips import Clip
 
 SUBJECT_DISJOINT, CLOSED_SET = "subject-disjoint", "closed-set"
+# Up to this many groups get a fold each. More are shared out among `MERGED_FOLDS` folds, to bound the time.
 MAX_GROUP_FOLDS = 10
-DEALT_FOLDS = 5
+MERGED_FOLDS = 5
+
+# For each column, the values that a clip may have there.
+Conditions = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Fold:
-    """Indices of clips."""
+class ProtocolFold:
+    """The indices of the clips that fit the projection, of those that are enrolled, and of the probes."""
 
     fitting: np.ndarray
     gallery: np.ndarray
     probes: np.ndarray
 
+    def only(self, is_kept: np.ndarray) -> "ProtocolFold":
+        """Return the fold with only the clips that this mask over all clips marks."""
+        return ProtocolFold(*(clips[is_kept[clips]] for clips in (self.fitting, self.gallery, self.probes)))
+
 
 def clip_groups(clips: Sequence[Clip], split_by: str | None) -> np.ndarray:
-    """What must stay on one side of a split: each clip's recording, or its value in a column."""
+    """Return each clip's group, which a split never divides. It is the clip's file, or its value in a column."""
     if split_by is None:
         return np.array([os.path.realpath(clip.file) for clip in clips])
     cells = [clip.column(split_by) for clip in clips]
@@ -37,14 +45,18 @@ def clip_groups(clips: Sequence[Clip], split_by: str | None) -> np.ndarray:
 
 
 def _fold_numbers(subjects: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A fold for each group while groups are few and shared; otherwise each person's groups are dealt round."""
+    """Return each clip's fold number.
+
+    If there are few groups and people share them, each group is a fold. Otherwise each person's groups are assigned to
+    the folds in turn.
+    """
     pairs = sorted(set(zip(groups.tolist(), subjects.tolist(), strict=True)))
     if len(set(groups)) <= MAX_GROUP_FOLDS and len(set(groups)) < len(pairs):
         return np.unique(groups, return_inverse=True)[1]
     fold: dict[str, int] = {}
-    dealt: Counter[str] = Counter()
+    next_fold: Counter[str] = Counter()
     for group, subject in pairs:
-        dealt[subject] = fold.setdefault(group, dealt[subject] % DEALT_FOLDS) + 1
+        next_fold[subject] = fold.setdefault(group, next_fold[subject] % MERGED_FOLDS) + 1
     return np.array([fold[group] for group in groups])
 
 
@@ -63,29 +75,33 @@ class Splitter:
                 "Give at least two people, each in two recordings or in two groups of --split-by",
             )
 
-    def _within(self, people: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _splits(self, clips: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the (gallery, probes) pairs that can be made from these clips."""
         for gallery, probes in group_folds(self._fold):
-            gallery, probes = np.intersect1d(gallery, people), np.intersect1d(probes[self.probed[probes]], people)
+            gallery = np.intersect1d(gallery, clips)
+            probes = np.intersect1d(probes[self.probed[probes]], clips)
             require_disjoint(self.groups[gallery], self.groups[probes], "groups")
             if len(probes):
                 yield gallery, probes
 
-    def closed_set(self) -> list[Fold]:
-        return [Fold(gallery, gallery, probes) for gallery, probes in self._within(np.arange(len(self.subjects)))]
+    def closed_set(self) -> list[ProtocolFold]:
+        return [
+            ProtocolFold(gallery, gallery, probes) for gallery, probes in self._splits(np.arange(len(self.subjects)))
+        ]
 
-    def subject_disjoint(self, folds: int, seed: int) -> list[Fold]:
-        """Empty when there are under two people for each fold."""
+    def subject_disjoint(self, folds: int, seed: int) -> list[ProtocolFold]:
+        """Return no folds if there are fewer than two people per fold."""
         if len(set(self.subjects)) < 2 * folds:
             return []
         return [
-            Fold(fitting, gallery, probes)
+            ProtocolFold(fitting, gallery, probes)
             for fitting, tested in subject_folds(self.subjects, folds, seed)
-            for gallery, probes in self._within(tested)
+            for gallery, probes in self._splits(tested)
         ]
 
 
 def parse_conditions(conditions: Sequence[str]) -> dict[str, list[str]]:
-    """`COLUMN=VALUE,VALUE` texts as a mapping."""
+    """Parse texts of the form `COLUMN=VALUE,VALUE`."""
     parsed: dict[str, list[str]] = defaultdict(list)
     for condition in conditions:
         column, _, values = condition.partition("=")
@@ -95,19 +111,21 @@ def parse_conditions(conditions: Sequence[str]) -> dict[str, list[str]]:
     return parsed
 
 
-def _chosen(clips: Sequence[Clip], column: str, patterns: Sequence[str]) -> np.ndarray:
-    cells, matched = [clip.column(column) for clip in clips], set()
+def _matching_clips(clips: Sequence[Clip], column: str, patterns: Sequence[str]) -> np.ndarray:
+    """Return a mask of the clips whose value in the column matches one of the patterns."""
+    cells = [clip.column(column) for clip in clips]
+    matched = set()
     for pattern in map(str, patterns):
-        fitting = {
+        matching = {
             cell
             for cell in set(cells)
             if value_key(cell) == value_key(pattern) or fnmatchcase(spelling_key(cell), spelling_key(pattern))
         }
-        if not fitting:
+        if not matching:
             raise InputError(
                 f"no clip has {column} '{pattern}'", f"Its values are: {', '.join(sorted(set(cells))):.200}"
             )
-        matched |= fitting
+        matched |= matching
     return np.array([cell in matched for cell in cells])
 
 
@@ -117,12 +135,12 @@ class FixedSplitter(Splitter):
     With `across`, each value of that column, such as a view, is enrolled on its own and probed with the other values.
     """
 
-    def __init__(self, clips: Sequence[Clip], conditions: Mapping[str, Sequence[str]], across: str | None) -> None:
+    def __init__(self, clips: Sequence[Clip], conditions: Conditions, across: str | None) -> None:
         self.subjects = np.array([clip.subject for clip in clips])
         wanted = {column: [values] if isinstance(values, str) else values for column, values in conditions.items()}
-        self._enrolled = np.all([_chosen(clips, column, values) for column, values in wanted.items()], axis=0)
+        self._enrolled = np.all([_matching_clips(clips, column, values) for column, values in wanted.items()], axis=0)
         self.groups = self._enrolled
-        self._sides = clip_groups(clips, across) if across else None
+        self._across_values = clip_groups(clips, across) if across else None
         self.probed = np.isin(self.subjects, self.subjects[~self._enrolled])
         if len(set(self.subjects[self._enrolled])) < 2 or self._enrolled.all():
             raise InputError(
@@ -131,21 +149,23 @@ class FixedSplitter(Splitter):
         if across and len(set(clip_groups(clips, across))) < 2:
             raise InputError(f"every clip has the same {across}", "Leave --across out")
 
-    def _within(self, people: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        gallery, probes = people[self._enrolled[people]], people[~self._enrolled[people]]
-        if self._sides is None:
+    def _splits(self, clips: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        gallery, probes = clips[self._enrolled[clips]], clips[~self._enrolled[clips]]
+        if self._across_values is None:
             yield gallery, probes
             return
-        for side in np.unique(self._sides[gallery]):
-            yield gallery[self._sides[gallery] == side], probes[self._sides[probes] != side]
+        for value in np.unique(self._across_values[gallery]):
+            yield gallery[self._across_values[gallery] == value], probes[self._across_values[probes] != value]
 
-    def closed_set(self) -> list[Fold]:
+    def closed_set(self) -> list[ProtocolFold]:
         fitting = np.flatnonzero(self._enrolled)
-        return [Fold(fitting, gallery, probes) for gallery, probes in self._within(np.arange(len(self.subjects)))]
+        return [
+            ProtocolFold(fitting, gallery, probes) for gallery, probes in self._splits(np.arange(len(self.subjects)))
+        ]
 
 
 def shared_footage(clips: Sequence[Clip], vectors: np.ndarray) -> dict[int, set[int]]:
-    """For each clip, the others that show some of its frames: overlapping ranges, or a copy of the file."""
+    """Map each clip to the others that show some of its frames, because their ranges overlap or the file is a copy."""
     same_file, same_vector = defaultdict(list), defaultdict(list)
     for index, (clip, vector) in enumerate(zip(clips, vectors, strict=True)):
         same_file[os.path.realpath(clip.file)].append(index)
@@ -164,3 +184,24 @@ def shared_footage(clips: Sequence[Clip], vectors: np.ndarray) -> dict[int, set[
                 shared[early].add(late)
                 shared[late].add(early)
     return shared
+
+
+def without_shared_footage(fold: ProtocolFold, shared: dict[int, set[int]]) -> ProtocolFold:
+    """Remove clips that show a probe's frames from the gallery and the fitting. With none, return `fold` itself."""
+    leaking = [other for probe in fold.probes for other in shared.get(probe, ())]
+    if not np.isin(leaking, np.union1d(fold.fitting, fold.gallery)).any():
+        return fold
+    return ProtocolFold(np.setdiff1d(fold.fitting, leaking), np.setdiff1d(fold.gallery, leaking), fold.probes)
+
+
+def make_splitter(
+    clips: Sequence[Clip], split_by: str | None, enrolled: Conditions | None, across: str | None
+) -> tuple[Splitter, str]:
+    """Return the splitter for these options of `evaluate`, and a few words that describe it."""
+    if not enrolled:
+        if across:
+            raise InputError("--across needs a fixed gallery", "Say which clips are enrolled, with --enrolled")
+        return Splitter(clips, clip_groups(clips, split_by)), f"split by {split_by or 'recording'}"
+    if split_by:
+        raise InputError("a fixed gallery is not split by a column", "Give either --enrolled or --split-by")
+    return FixedSplitter(clips, enrolled, across), "with a fixed gallery" + (f", across {across}" if across else "")

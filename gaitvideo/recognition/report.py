@@ -1,4 +1,4 @@
-"""An evaluation as a page."""
+"""The HTML report of an evaluation."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ EXPLANATIONS = {
 }
 
 
-def require_room_for_report(path: PathLike, inputs: list[PathLike]) -> None:
+def require_report_writable(path: PathLike, inputs: list[PathLike]) -> None:
     """Raise `InputError` if a report at `path` would replace anything but an earlier video report."""
     refuse_overwrite(path, inputs)
     require_writable(path, page_kind(PAGE_KIND))
@@ -29,7 +29,7 @@ def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
     page.heading(protocol.capitalize())
     page.paragraph(EXPLANATIONS[protocol])
     page.paragraph(
-        f"{len(results[0].true)} probes, each choosing among {count_range(results[0].choices)} people. "
+        f"{len(results[0].true)} probes, each compared with {count_range(results[0].choices)} people. "
         "Figures are in percent, with 95% intervals over people."
     )
     rows = [
@@ -45,21 +45,22 @@ def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
     classes = [*np.unique(first.true), *np.setdiff1d(first.predicted, first.true)]
     counts = confusion_matrix(first.true, first.predicted, classes)
     names = ["(no answer)" if name == NOBODY else name for name in classes]
-    page.figure(confusion(counts, names), f"Who was taken for whom by {first.classifier}")
+    page.figure(confusion(counts, names), f"Confusion matrix of {first.classifier}")
 
 
 def _add_open_set(page: Page, open_set: OpenSet) -> None:
     page.heading("Strangers")
     page.paragraph(
-        f"As identify decides, with {count_range(open_set.people_enrolled)} of the people enrolled and the others as "
-        "strangers. An enrolled person who is not named is called unknown."
+        f"These are the decisions of identify, with {count_range(open_set.people_enrolled)} of the people enrolled and "
+        "the others as strangers. An enrolled person who is not named is called unknown."
     )
     cells = [(rate, "{:.1f} to {:.1f}".format(*interval)) for rate, interval in open_set.rates.values()]
     page.table(list(RATES.values()), [cells])
 
 
-def evaluation_page(evaluation: Findings) -> Page:
-    settings, subjects = evaluation.settings, np.array([clip.subject for clip in evaluation.clips])
+def _page(evaluation: Findings) -> Page:
+    settings = evaluation.settings
+    subjects = np.array([clip.subject for clip in evaluation.clips])
     page = Page("Gait recognition from video", PAGE_KIND)
     page.paragraph(
         f"{len(subjects)} clips of {len(set(subjects))} people, {evaluation.design}. "
@@ -84,11 +85,16 @@ def evaluation_page(evaluation: Findings) -> Page:
     found = evaluation.vectors.any(1)
     vectors, people = evaluation.vectors[found], subjects[found]
     page.figure(
-        parallel_coordinates(Projection.fit(vectors, people, evaluation.recipe)(vectors), people),
-        f"Parallel coordinates: a line for each clip, of up to {MAX_PEOPLE} people. This projection was fitted on all "
+        parallel_coordinates(Projection.fit(vectors, people, evaluation.projection_options)(vectors), people),
+        f"Parallel coordinates: one line per clip, for up to {MAX_PEOPLE} people. This projection was fitted on all "
         "the clips, so people look further apart than new clips of them would.",
     )
     if evaluation.failures:
         page.heading("Failed clips, each counted as an error")
         page.table(["Clip", "Cause"], [(error.path, error.cause) for error in evaluation.failures.values()])
     return page
+
+
+def write_report(evaluation: Findings, path: PathLike) -> None:
+    require_report_writable(path, evaluation.inputs)
+    _page(evaluation).save(path)

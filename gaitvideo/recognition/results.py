@@ -1,8 +1,7 @@
-"""What an evaluation found, and its measures."""
+"""The results of an evaluation, and their metrics."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,21 +15,17 @@ from eval import (
     intervals,
     mean_interval,
 )
-from eval.support.files import PathLike, refuse_overwrite, remove_own, require_writable, write_text
-from eval.support.kinds import Kind
+from eval.support.files import PathLike
 from eval.support.names import natural_order, value_key
-from eval.support.tables import write_table
-from gaitvideo.recognition.classify import CLASSIFIERS
-from gaitvideo.recognition.projection import Recipe
-from gaitvideo.recognition.protocols import CLOSED_SET, SUBJECT_DISJOINT
+from gaitvideo.recognition.projection import ProjectionOptions
 from gaitvideo.recognition.strangers import OpenSet
 from gaitvideo.signatures.settings import Settings
 from gaitvideo.video.clips import Clip
 
+# The predicted name of a probe that could not be scored.
 NOBODY = ""
-# With many claims there are many people, and a fifth of the resamples gives their variance well enough.
-RESAMPLES, MANY_CLAIMS = 1000, 20_000
-SAVED_SCORES = Kind("file of saved scores", (".txt", ".csv"))
+# With many claims there are many people, and fewer resamples estimate the intervals well enough.
+RESAMPLES, FEWER_RESAMPLES, MANY_CLAIMS = 1000, 200, 20_000
 METRICS = {"error": "Error", "bac": "Balanced accuracy", "eer": "EER", "fnmr@fmr1": "FNMR at 1% FMR"}
 
 
@@ -38,39 +33,42 @@ def count_range(counts: tuple[int, int]) -> str:
     return str(counts[0]) if counts[0] == counts[1] else f"{counts[0]} to {counts[1]}"
 
 
-def _score_files(folder: PathLike) -> list[Path]:
-    names = ["truth.csv", *(f"{classifier}.txt" for classifier in CLASSIFIERS)]
-    return [Path(folder, protocol, name) for protocol in (SUBJECT_DISJOINT, CLOSED_SET) for name in names]
-
-
-def require_room_for_scores(folder: PathLike, inputs: list[PathLike]) -> None:
-    """Raise `InputError` if saving scores in `folder` would replace anything but earlier saved scores."""
-    for path in _score_files(folder):
-        refuse_overwrite(path, inputs)
-        require_writable(path, SAVED_SCORES)
-
-
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One classifier under one protocol: a name for each probe, and a score for each claim of a probe to be someone."""
+    """The output of one classifier under one protocol: a predicted name per probe, and a score per claim.
+
+    Attributes:
+        protocol: "subject-disjoint" or "closed-set".
+        classifier: "knn", "svm", "logistic", "lda" or "glr".
+        probes: The index of each probe among the evaluation's clips.
+        true: The true name of each probe.
+        predicted: The predicted name of each probe. It is "" if the probe could not be scored.
+        claim_clips: The index of each claim's probe among the evaluation's clips.
+        claim_people: The true name of each claim's probe.
+        claimed: The claimed name of each claim.
+        scores: The score of each claim. Higher means a likelier match.
+        choices: The fewest and the most people that a probe was compared with.
+    """
 
     protocol: str
     classifier: str
-    probes: np.ndarray  # indices into the evaluation's clips
+    probes: np.ndarray
     true: np.ndarray
-    predicted: np.ndarray  # NOBODY where no walk was found
+    predicted: np.ndarray
     claim_clips: np.ndarray
     claim_people: np.ndarray
     claimed: np.ndarray
     scores: np.ndarray
-    choices: tuple[int, int]  # the fewest and the most people that a probe was compared with
+    choices: tuple[int, int]
 
     @cached_property
     def labels(self) -> np.ndarray:
+        """True for each genuine claim, and False for each impostor's claim."""
         return self.claim_people == self.claimed
 
     @cached_property
     def metrics(self) -> dict[str, float]:
+        """The `error`, `bac` (balanced accuracy), `eer` and `fnmr@fmr1`, in percent."""
         return {
             "error": classification_error(self.true, self.predicted),
             "bac": balanced_accuracy(self.true, self.predicted),
@@ -80,10 +78,10 @@ class Result:
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
-        """95%, by resampling people."""
+        """The 95% interval of each of the `metrics`, in percent, from resampling people."""
         right = 100.0 * (self.true == self.predicted)
         names, person = np.unique(self.true, return_inverse=True)
-        resamples = RESAMPLES if len(self.scores) < MANY_CLAIMS else RESAMPLES // 5
+        resamples = RESAMPLES if len(self.scores) < MANY_CLAIMS else FEWER_RESAMPLES
         claims = intervals(self.labels, self.scores, 0, self.claim_people, self.claimed, resamples)
         return {
             "error": mean_interval(100 - right, self.true),
@@ -95,32 +93,62 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """Everything that an evaluation measured.
+
+    Attributes:
+        settings: How the signatures were made.
+        projection_options: How they were projected.
+        split_by: The column that split the clips, if one did.
+        clips: All the clips, including those that failed.
+        vectors: The signatures, of shape (clips, features). A failed clip has a row of zeros.
+        failures: The error of each failed clip, by its index in `clips`.
+        results: One result per protocol and classifier.
+        notes: Warnings about what the figures mean.
+        inputs: The files that were read. No output may replace them.
+        by: The columns whose values make the probed groups.
+        open_set: How often `identify`'s rule names strangers and enrolled people. None if there are too few people.
+        design: How the clips were split, in words.
+    """
+
     settings: Settings
-    recipe: Recipe
+    projection_options: ProjectionOptions
     split_by: str | None
     clips: list[Clip]
-    vectors: np.ndarray  # zeros where a clip failed
-    failures: dict[int, InputError]  # by index of the clip
+    vectors: np.ndarray
+    failures: dict[int, InputError]
     results: list[Result]
     notes: list[str]
     inputs: list[PathLike]
-    by: list[str]  # the columns whose values make the probed groups
+    by: list[str]
     open_set: OpenSet | None
-    design: str  # how the clips were split, in words
+    design: str
 
     @cached_property
     def _groups(self) -> tuple[list[tuple[str, ...]], np.ndarray]:
-        """The groups' values in natural order, and each clip's place among them."""
-        cells = [[clip.subject if name == "subject" else clip.column(name) for name in self.by] for clip in self.clips]
-        keys = [tuple(map(value_key, row)) for row in cells]
-        values = dict(reversed(list(zip(keys, map(tuple, cells), strict=True))))
-        order = {key: place for place, key in enumerate(sorted(values, key=lambda key: list(map(natural_order, key))))}
-        return [values[key] for key in order], np.array([order[key] for key in keys])
+        """The values of each group, with groups in natural order, and the index of each clip's group."""
+        keys = []
+        first_spelling: dict[tuple[str, ...], tuple[str, ...]] = {}
+        for clip in self.clips:
+            cells = tuple(clip.subject if name == "subject" else clip.column(name) for name in self.by)
+            keys.append(tuple(map(value_key, cells)))
+            first_spelling.setdefault(keys[-1], cells)
+        ordered = sorted(first_spelling, key=lambda key: list(map(natural_order, key)))
+        index = {key: place for place, key in enumerate(ordered)}
+        return [first_spelling[key] for key in ordered], np.array([index[key] for key in keys])
 
     def groups(self, result: Result) -> list[dict[str, Any]]:
-        """A row for each probed group: its values in `by`, `probes`, and `accuracy` and `eer` in percent."""
+        """Measure one result separately for each probed group.
+
+        Args:
+            result: One of `results`.
+
+        Returns:
+            One row per group, with its `group` (its values in the columns `by`), its number of `probes`, and its
+            `accuracy` and `eer` in percent. The EER is None if the group lacks genuine or impostor claims.
+        """
         values, group = self._groups
-        right, rows = result.true == result.predicted, []
+        right = result.true == result.predicted
+        rows = []
         of_probes, of_claims = group[result.probes], group[result.claim_clips]
         for place in np.unique(of_probes):
             labels, scores = result.labels[of_claims == place], result.scores[of_claims == place]
@@ -135,21 +163,33 @@ class Findings:
         return rows
 
     def group_table(self) -> tuple[list[str], list[list[object]]]:
-        """The header and rows of kNN's figures for each probed group, under each protocol."""
+        """Return the header and the rows of a table of kNN's figures, per probed group and protocol."""
         results = [result for result in self.results if result.classifier == "knn"]
         header = [*self.by, "Probes", *(f"{name}, {one.protocol}" for one in results for name in ("Accuracy", "EER"))]
-        figures = [{tuple(row["group"].values()): row for row in self.groups(result)} for result in results]
-        rows = [
-            [*values, row["probes"], *(own.get(values, {}).get(key) for own in figures for key in ("accuracy", "eer"))]
-            for values, row in figures[-1].items()
-        ]
+        per_protocol = [{tuple(row["group"].values()): row for row in self.groups(result)} for result in results]
+        rows = []
+        for values, row in per_protocol[-1].items():
+            figures = [groups.get(values, {}).get(key) for groups in per_protocol for key in ("accuracy", "eer")]
+            rows.append([*values, row["probes"], *figures])
         return header, rows
 
     def result(self, protocol: str, classifier: str = "knn") -> Result:
+        """Look up one result.
+
+        Args:
+            protocol: "subject-disjoint" or "closed-set".
+            classifier: "knn", "svm", "logistic", "lda" or "glr".
+
+        Returns:
+            The result, with its `metrics`, `intervals` and `scores`.
+
+        Raises:
+            KeyError: If a name is unknown, or if there were too few people for the protocol.
+        """
         return {(result.protocol, result.classifier): result for result in self.results}[protocol, classifier]
 
     def rows(self) -> list[dict[str, Any]]:
-        """What `gaitvideo evaluate --json` prints."""
+        """Return one dictionary per protocol and classifier, as `gaitvideo evaluate --json` prints them."""
         return [
             {
                 "protocol": result.protocol,
@@ -166,25 +206,3 @@ class Findings:
             }
             for result in self.results
         ]
-
-    def save_scores(self, folder: PathLike) -> None:
-        """Write PROTOCOL/truth.csv and PROTOCOL/CLASSIFIER.txt, which `stepup score` reads."""
-        require_room_for_scores(folder, self.inputs)
-        remove_own(_score_files(folder), SAVED_SCORES)  # An earlier run may have had a protocol that this one lacks.
-        for result in self.results:
-            # Stretched to the [0, 1] that a submission must keep to; the order, and so the EER, is unchanged.
-            scores = (result.scores - result.scores.min()) / (np.ptp(result.scores) or 1)
-            lines = "".join(f"{score!r}\n" for score in scores.tolist())
-            write_text(Path(folder, result.protocol, f"{result.classifier}.txt"), lines, SAVED_SCORES)
-        for protocol, result in {result.protocol: result for result in self.results}.items():
-            clips = [self.clips[index] for index in result.claim_clips]
-            truth = {
-                "Index": range(len(clips)),
-                "ClaimID": result.claimed.tolist(),
-                "TrueID": result.claim_people.tolist(),
-                "label": result.labels.astype(int).tolist(),
-                "clip": map(str, clips),
-            }
-            if self.split_by is not None:
-                truth["group"] = [clip.column(self.split_by) for clip in clips]
-            write_table(Path(folder, protocol, "truth.csv"), truth, SAVED_SCORES)

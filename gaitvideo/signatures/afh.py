@@ -7,12 +7,12 @@ from gaitvideo.walks.flow import box_flow
 from gaitvideo.walks.stretch import Stretch
 
 ANGLE_BINS = 360
-# The top of the magnitude scale, as a share of the picture's short side a frame. It is the same for every frame.
+# The top of the magnitude scale, in short sides of the picture per frame. It is fixed, so histograms can be compared.
 MAX_SHIFT = 1 / 16
 
 
 def flow_histogram(flow: np.ndarray, magnitude_bins: int, max_magnitude: float) -> np.ndarray:
-    """(magnitude_bins, ANGLE_BINS) shares of the pixels. Faster flow falls in the last bin."""
+    """Return the share of the pixels in each of (magnitude_bins, ANGLE_BINS) bins. Faster flow goes in the last."""
     dx, dy = flow.reshape(-1, 2).T
     magnitudes = np.minimum(np.hypot(dx, dy) * (magnitude_bins / max_magnitude), magnitude_bins - 1).astype(int)
     angles = np.floor(np.degrees(np.arctan2(dy, dx))).astype(int) % ANGLE_BINS
@@ -21,7 +21,7 @@ def flow_histogram(flow: np.ndarray, magnitude_bins: int, max_magnitude: float) 
 
 
 def flow_histograms(stretch: Stretch, magnitude_bins: int) -> np.ndarray:
-    """One for each frame but the last."""
+    """Return one histogram for each frame but the last."""
     window, track = stretch.window, stretch.track
     flows = (box_flow(window, track, place) for place in range(len(track.times) - 1))
     return np.array([flow_histogram(flow, magnitude_bins, MAX_SHIFT * min(window.shape)) for flow in flows])

@@ -1,7 +1,7 @@
 """The body signature: outline and flow by body region and phase of the step, with cadence and stride length.
 
-Seen from another angle, a body's parts move sideways but keep their heights. So much of the weight goes to grids with
-many rows and few columns.
+When the view changes, the parts of a body move sideways in the picture but keep their heights. So much of the weight
+goes to "bands", which are grids with many rows and few columns.
 """
 
 from collections.abc import Sequence
@@ -31,38 +31,46 @@ PARTS: Parts = {
     "stride": ((1,), 0.5),
 }
 SIZE = sum(int(np.prod(shape)) for shape, _ in PARTS.values())
+# In steps per second and in body heights. Dividing by them keeps the logarithms near 0.
 TYPICAL_CADENCE, TYPICAL_STRIDE = 1.8, 0.75
-# Silhouettes seen from the front show no stride at all.
+# Silhouettes seen from the front show no stride, and the logarithm of 0 is not finite.
 MIN_STRIDE = 0.3
+# This is added to each region's edge strength, so that a region with almost no outline gets no flow.
+EDGE_FLOOR = 0.05
 
 
 def flow_by_phase(stretch: Stretch) -> np.ndarray:
-    """(4, 2, *FLOW_GRID): two harmonics of each region's velocity, taken on the outline, where flow is well defined."""
+    """Return two harmonics of each region's velocity, with shape (4, 2, *FLOW_GRID).
+
+    The flow is weighted by the outline, because flow is well defined only at edges.
+    """
     times = stretch.track.times
     edges = stretch.outlines[:-1].sum(1, keepdims=True)
-    shifts = pool(edges * crop_flow(stretch.crops), *FLOW_GRID) / (pool(edges, *FLOW_GRID) + 0.05)
+    shifts = pool(edges * crop_flow(stretch.crops), *FLOW_GRID) / (pool(edges, *FLOW_GRID) + EDGE_FLOOR)
     velocities = shifts / np.diff(times)[:, None, None, None]
     return stretch.rhythm.harmonics((times[:-1] + times[1:]) / 2, velocities, 2)[1:]
 
 
-def weighted(maps: Sequence[np.ndarray], numbers: np.ndarray, parts: Parts) -> np.ndarray:
-    """One vector: each map at length 1 and then each number, times the weights of `parts`."""
+def join_parts(maps: Sequence[np.ndarray], numbers: np.ndarray, parts: Parts) -> np.ndarray:
+    """Join the maps, each scaled to length 1, and then the numbers into one vector, with the weights of `parts`."""
     values = [*(unit(part.ravel()) for part in maps), *numbers[:, None]]
     return np.concatenate([part * weight for part, (_, weight) in zip(values, parts.values(), strict=True)])
 
 
 def body_signature(stretch: Stretch) -> np.ndarray:
-    harmonics, flow = blur(stretch.harmonics, 1), flow_by_phase(stretch)
+    harmonics = blur(stretch.harmonics, sigma=1)
+    flow = flow_by_phase(stretch)
     bands = pool(harmonics, *BANDS)
-    swing = pool(blur(np.hypot(harmonics[1], harmonics[2]), 1), *BANDS)  # How much each place changes, at any phase.
-    by_phase = pool(blur(stretch.harmonics[1:], 2), *PHASE_GRID)
+    amplitudes = np.hypot(harmonics[1], harmonics[2])  # How much each pixel changes during a step.
+    swing = pool(blur(amplitudes, sigma=1), *BANDS)
+    by_phase = pool(blur(stretch.harmonics[1:], sigma=2), *PHASE_GRID)
     maps = [stretch.shape[0], by_phase, bands[0], bands[1:], swing, flow[:, 0], flow[:, 1]]
     pace = np.log([stretch.rhythm.cadence / TYPICAL_CADENCE, max(stretch.stride, MIN_STRIDE) / TYPICAL_STRIDE])
-    return weighted(maps, pace, PARTS)
+    return join_parts(maps, pace, PARTS)
 
 
 def split_signature(signature: np.ndarray, parts: Parts = PARTS) -> dict[str, np.ndarray]:
-    """A body signature's parts by name, in their own shapes and without their weights."""
+    """Split a body signature into its named parts, in their own shapes and without their weights."""
     ends = np.cumsum([np.prod(shape) for shape, _ in parts.values()])[:-1]
     return {
         name: values.reshape(shape) / weight

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gaitvideo.signatures.body import FLOW_GRID, TYPICAL_CADENCE, TYPICAL_STRIDE, flow_by_phase, weighted
+from gaitvideo.signatures.body import FLOW_GRID, TYPICAL_CADENCE, TYPICAL_STRIDE, flow_by_phase, join_parts
 from gaitvideo.walks.stretch import Stretch
 
 # Each part's shape and weight.
@@ -20,4 +20,4 @@ SIZE = sum(int(np.prod(shape)) for shape, _ in PARTS.values())
 def body_signature(stretch: Stretch) -> np.ndarray:
     flow = flow_by_phase(stretch)
     logarithms = np.log([stretch.rhythm.cadence / TYPICAL_CADENCE, stretch.stride / TYPICAL_STRIDE])
-    return weighted([stretch.shape[0], stretch.shape[1:], flow[:, 0], flow[:, 1]], logarithms, PARTS)
+    return join_parts([stretch.shape[0], stretch.shape[1:], flow[:, 0], flow[:, 1]], logarithms, PARTS)

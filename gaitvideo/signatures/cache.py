@@ -19,14 +19,17 @@ from gaitvideo.signatures.signature import NoWalkError, Passage, Signature
 from gaitvideo.video.clips import Clip
 from gaitvideo.video.folders import pictures_among, visible_entries
 
-# Raise this when a release changes what counts as a walk, or what an entry holds.
+# Increase this when a release changes what counts as a walk, or what an entry holds.
 REVISION = 5
 CHECKSUM_BYTES = 4
-FACTS = "seconds", "cadence", "stride", "other_walkers", "spread"
+STORED_FIELDS = "seconds", "cadence", "stride", "other_walkers", "spread"
 
 
 def entry_for(clip: Clip, settings: Settings) -> Path | None:
-    """None where nothing is cached: a user's own code may change at any time, and an unreadable frame has no digest."""
+    """Return the path of a clip's entry, or None if it is not cached.
+
+    Results of a user's own code are not cached, because that code may change. Nor are clips that cannot be read.
+    """
     if not settings.is_built_in:
         return None
     try:
@@ -46,7 +49,7 @@ def _checksum(data: bytes) -> bytes:
 
 
 def load(entry: Path, clip: Clip) -> Signature | NoWalkError | None:
-    """None for an entry that is missing or damaged."""
+    """Return what was saved, or None if the entry is missing or damaged."""
     try:
         stored = entry.read_bytes()
     except OSError:
@@ -72,7 +75,7 @@ def save(entry: Path, outcome: Signature | NoWalkError) -> None:
     if isinstance(outcome, NoWalkError):
         fields, vectors = {"cause": outcome.cause, "remedy": outcome.remedy}, []
     else:
-        fields = {name: getattr(outcome, name) for name in FACTS}
+        fields = {name: getattr(outcome, name) for name in STORED_FIELDS}
         fields |= {"size": len(outcome.vector), "paths": [passage.path.tolist() for passage in outcome.passages]}
         vectors = [passage.vector for passage in outcome.passages]
         if len(vectors) > 1 or not np.array_equal(vectors[0], outcome.vector):

@@ -1,4 +1,4 @@
-"""Signatures for many clips: cached, a thread a file, with a progress bar."""
+"""Computing the signatures of many clips, with a cache, one thread per file, and a progress bar."""
 
 import os
 import threading
@@ -24,6 +24,7 @@ from gaitvideo.video.reader import open_clip
 from gaitvideo.walks.detectors import make_detector
 from gaitvideo.walks.walk import find_scenes
 
+# Each worker holds up to 15 seconds of frames, so this bounds the memory on a machine with many cores.
 MAX_DEFAULT_WORKERS = 8
 
 Outcome = Signature | InputError
@@ -35,8 +36,8 @@ def default_workers() -> int:
 
 
 @contextmanager
-def small_arrays() -> Iterator[None]:
-    """On arrays this small, the libraries' own threads cost more than they give."""
+def single_threaded() -> Iterator[None]:
+    """Limit OpenCV and NumPy to one thread. On small arrays, their threads cost more time than they save."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -49,7 +50,9 @@ def small_arrays() -> Iterator[None]:
 def _extract_file(
     entries: dict[Clip, Path | None], settings: Settings, threads: int, advance: Callable[[float], None]
 ) -> dict[Clip, Outcome]:
-    detector, outcomes = make_detector(settings.detector, settings.weights), dict[Clip, Outcome]()
+    """Read the clips of one file in a single pass. `entries` gives the path at which to cache each."""
+    detector = make_detector(settings.detector, settings.weights)
+    outcomes: dict[Clip, Outcome] = {}
     clips = sorted(entries, key=lambda clip: clip.first_frame)
     with open_clip(clips[0], threads, advance) as video:
         for clip in clips:
@@ -57,10 +60,9 @@ def _extract_file(
                 scenes = find_scenes(video.frames(clip.first_frame, clip.last_frame), detector, settings.version > 1)
                 outcome: Outcome = summarise(scenes, clip, settings)
             except InputError as error:
-                # A copy, since the error's traceback holds the frames.
-                outcome = type(error)(
-                    error.cause, error.remedy, str(clip) if error.path in (None, str(clip.path)) else error.path
-                )
+                path = str(clip) if error.path in (None, str(clip.path)) else error.path
+                # Keep a copy, because the error's traceback would keep the frames in memory.
+                outcome = type(error)(error.cause, error.remedy, path)
             if (entry := entries[clip]) and isinstance(outcome, Signature | NoWalkError):
                 cache.save(entry, outcome)
             outcomes[clip] = outcome
@@ -69,7 +71,7 @@ def _extract_file(
 
 def _extract_files(files: list[dict[Clip, Path | None]], settings: Settings, workers: int) -> dict[Clip, Outcome]:
     stopping, lock = threading.Event(), threading.Lock()
-    with small_arrays(), progress("Reading video", len(files)) as advance, ThreadPoolExecutor(workers) as pool:
+    with single_threaded(), progress("Reading video", len(files)) as advance, ThreadPoolExecutor(workers) as pool:
 
         def report(share: float) -> None:
             if stopping.is_set():
@@ -88,12 +90,21 @@ def _extract_files(files: list[dict[Clip, Path | None]], settings: Settings, wor
 def extract_signatures(
     clips: Sequence[Clip], settings: Settings | None = None, workers: int | None = None
 ) -> list[Outcome]:
-    """For each clip, its signature or the `InputError` that says why it has none.
+    """Compute the signatures of many clips. The results are cached.
 
-    `workers` files are read at once; by default one per core, up to 8. Results are cached.
+    Args:
+        clips: The clips, for example from `read_clips`.
+        settings: How signatures are made. The default is `Settings()`.
+        workers: How many files are read at once. The default is one per core, up to 8.
+
+    Returns:
+        For each clip, in order, its `Signature` or the `InputError` that says why it has none.
+
+    Raises:
+        InputError: If the detector's weights cannot be used.
     """
     settings = settings or Settings()
-    make_detector(settings.detector, settings.weights)  # Bad weights are no one clip's fault.
+    make_detector(settings.detector, settings.weights)  # Bad weights raise here, once, and do not fail every clip.
     outcomes: dict[Clip, Outcome] = {}
     missing: dict[tuple[Path, float | None], dict[Clip, Path | None]] = defaultdict(dict)
     for clip in clips:
@@ -113,7 +124,18 @@ def extract_signatures(
 
 
 def extract_signature(video: PathLike | Clip, settings: Settings | None = None) -> Signature:
-    """One clip's signature. Raises `InputError` if the file is unreadable or shows no walk."""
+    """Compute the signature of one clip. The result is cached.
+
+    Args:
+        video: A video, a folder of frames or a `Clip`.
+        settings: How the signature is made. The default is `Settings()`.
+
+    Returns:
+        The signature of the clip's main walker, with the walker's cadence and stride.
+
+    Raises:
+        InputError: If the clip cannot be read or shows no usable walk. The message gives the likeliest cause.
+    """
     (outcome,) = extract_signatures([as_clip(video)], settings)
     if isinstance(outcome, InputError):
         raise outcome

@@ -12,6 +12,7 @@ from eval.support.errors import InputError
 from gaitvideo.signatures import afh, body, body_v1, gei
 from gaitvideo.walks.stretch import Stretch
 
+# With longer signatures, a gallery of 10,000 clips would approach the size limit of its file.
 MAX_SIZE = 32_768
 
 
@@ -19,10 +20,15 @@ MAX_SIZE = 32_768
 class Method:
     """How a signature is computed and compared.
 
-    `ceiling` is the distance between unit signatures beyond which a walk is not taken to repeat an enrolled one; see
-    `eval.matching.open_set`. `pca` is the usual number of principal components, or 0 for none. With `by_angle`,
-    the projection keeps every direction and signatures are compared by cosine; otherwise it is classic LDA. `between`
-    and `pull` are explained in `Recipe`.
+    Attributes:
+        compute: The function from a stretch of walking to its signature.
+        size: The number of values in the signature.
+        ceiling: The greatest distance between unit signatures at which a walk can count as a close match to an enrolled
+            one. See `eval.matching.open_set`.
+        pca: The default number of principal components, or 0 for no PCA.
+        by_angle: Whether signatures are compared by cosine. See `ProjectionOptions`, also for the next two.
+        between: The share of the differences between people that is treated as noise.
+        pull: How far each enrolled clip is moved towards its person's mean.
     """
 
     compute: Callable[[Stretch], ArrayLike]
@@ -36,17 +42,17 @@ class Method:
 
 def _body(version: int, magnitude_bins: int) -> Method:
     if version == 1:
-        return Method(body_v1.body_signature, body_v1.SIZE, 0.5, between=0, pull=0)
-    return Method(body.body_signature, body.SIZE, 0.45)
+        return Method(body_v1.body_signature, body_v1.SIZE, ceiling=0.5, between=0, pull=0)
+    return Method(body.body_signature, body.SIZE, ceiling=0.45)
 
 
 def _afh(version: int, magnitude_bins: int) -> Method:
     compute = partial(afh.average_flow_histogram, magnitude_bins=magnitude_bins)
-    return Method(compute, magnitude_bins * afh.ANGLE_BINS, 0.2, pca=5, by_angle=False, between=0, pull=0)
+    return Method(compute, magnitude_bins * afh.ANGLE_BINS, ceiling=0.2, pca=5, by_angle=False, between=0, pull=0)
 
 
 def _gei(version: int, magnitude_bins: int) -> Method:
-    return Method(gei.gait_energy_image, math.prod(gei.SHAPE), 0.19)
+    return Method(gei.gait_energy_image, math.prod(gei.SHAPE), ceiling=0.19)
 
 
 SIGNATURES: dict[str, Callable[[int, int], Method]] = {"body": _body, "afh": _afh, "gei": _gei}
@@ -60,13 +66,17 @@ def signature_method(name: str, version: int, magnitude_bins: int) -> Method:
 def register_signature(name: str, compute: Callable[[Stretch], ArrayLike], size: int, ceiling: float = 0) -> None:
     """Add a signature, which `Settings(signature=name)` and `--signature` then accept.
 
-    `compute` takes a `Stretch` of a few steps and returns `size` finite numbers. A clip's signature is their mean over
-    its stretches. Galleries know a signature only by its name, so give a changed one a new name.
+    Args:
+        name: The signature's name. Galleries know a signature only by its name, so give a changed one a new name.
+        compute: A function that takes a `Stretch`, which is a few steps of one walker, and returns `size` finite
+            numbers. A clip's signature is the mean over its stretches.
+        size: The number of values that `compute` returns, from 1 to 32,768.
+        ceiling: The distance, between signatures scaled to length 1, within which about 1% of the pairs of different
+            people lie when they are filmed in one place. With the default of 0, `identify` ranks people but names only
+            a clip that is itself enrolled.
 
-    `ceiling` is the distance between unit signatures that about 1% of pairs of different people come within, when
-    filmed in one place. Without it, `identify` ranks people but names only a clip that is itself enrolled.
-
-    Raises `InputError` for a built-in name, or a size outside 1 to 32,768.
+    Raises:
+        InputError: If the name is built in, or the size is out of range.
     """
     if name in BUILT_IN_SIGNATURES:
         raise InputError(f"the signature '{name}' is built in", "Give yours another name")

@@ -9,7 +9,7 @@ from eval.support.files import PathLike
 from gaitvideo.signatures.registry import BUILT_IN_SIGNATURES, SIGNATURES, Method, signature_method
 from gaitvideo.walks.detectors import BUILT_IN_DETECTORS, DETECTORS
 
-# Galleries hold signatures and not videos, so a released version must keep its numbers.
+# Galleries hold signatures and not videos, so the values of a released version must never change.
 SIGNATURE_VERSION = 2
 MAX_MAGNITUDE_BINS = 64
 
@@ -22,10 +22,17 @@ def _require_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 @dataclass(frozen=True)
 class Settings:
-    """The names of a signature and a detector, built in or registered, with their options.
+    """How signatures are made. Only signatures with the same settings can be compared.
 
-    `weights` is the ONNX file of the `yolo` detector, and `magnitude_bins` belongs to the `afh` signature. `version`
-    is 1 only for a gallery of the first release. Raises `InputError` for an unknown name or a needless option.
+    Args:
+        signature: "body", "gei", "afh", or a name given to `register_signature`.
+        detector: "blob", "yolo", "mask", or a name given to `register_detector`.
+        weights: The path of `FastestDet.onnx`. The `yolo` detector needs it, and no other accepts it.
+        magnitude_bins: The number of magnitude bins of the `afh` signature, from 1 to 64.
+        version: The version of the signatures. Version 1 is only for galleries of the first release.
+
+    Raises:
+        InputError: If a name is unknown, a value is out of range, or an option does not apply.
     """
 
     signature: str = "body"
@@ -36,10 +43,12 @@ class Settings:
 
     @property
     def method(self) -> Method:
+        """The function, size and matching constants of the signature."""
         return signature_method(self.signature, self.version, self.magnitude_bins)
 
     @property
     def is_built_in(self) -> bool:
+        """Whether both the signature and the detector come with the package."""
         return self.signature in BUILT_IN_SIGNATURES and self.detector in BUILT_IN_DETECTORS
 
     def __post_init__(self) -> None:

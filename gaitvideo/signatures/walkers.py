@@ -1,4 +1,4 @@
-"""Sorting a clip's walks by person. The clip's signature is the mean over the walks of its main walker."""
+"""Grouping a clip's walks by person. The clip's signature is the mean over the walks of its main walker."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,30 +13,34 @@ from gaitvideo.walks.faults import Fault
 from gaitvideo.walks.stretch import Stretch
 from gaitvideo.walks.walk import MIN_FRAME_RATE, Scene, Walk
 
-# Two walks in one clip are one person's when their outlines have this cosine, and size and cadence are in these ratios.
-SAME_OUTLINE, SAME_HEIGHT, SAME_CADENCE = 0.85, 1.5, 1.15
+# Two walks in one clip belong to one person if the cosine of their outlines is at least the first value, and if their
+# heights and cadences differ by at most these factors.
+MIN_OUTLINE_COSINE, MAX_HEIGHT_RATIO, MAX_CADENCE_RATIO = 0.85, 1.5, 1.15
+# Only the most prominent walkers are remembered, which bounds the memory for a long video.
 MAX_WALKERS = 32
-# A walk continues a passage of the window before if it starts within this many body heights of that passage's path.
-SAME_PLACE = 0.3
+# A walk continues a passage of the previous window if it is within this many body heights of that passage's path.
+MAX_PATH_GAP = 0.3
+# Paths are smooth, so storing every third frame is enough to draw the boxes.
 FRAMES_PER_PATH_ROW = 3
 
 
 @dataclass
 class _OpenPassage:
-    """Sums over the stretches of a passage that may still go on."""
+    """Running sums over the stretches of a passage that may continue in the next window."""
 
     vector: np.ndarray
     weight: float = 0
     path: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))
 
     def leads_to(self, walk: Walk) -> bool:
-        track, (_, times, x, top, bottom) = walk[0].track, self.path.T
+        track = walk[0].track
+        _, times, x, top, bottom = self.path.T
         if not times[0] - 1 <= track.times[0] <= times[-1]:
             return False
         shared = times[-1].clip(max=track.times[-1])
         here = [np.interp(shared, track.times, edge) for edge in (track.x, track.top, track.bottom)]
         there = [np.interp(shared, times, edge) for edge in (x, top, bottom)]
-        return bool(np.abs(np.subtract(here, there)).max() < SAME_PLACE * track.height.mean())
+        return bool(np.abs(np.subtract(here, there)).max() < MAX_PATH_GAP * track.height.mean())
 
     def add(self, stretch: Stretch, vector: np.ndarray) -> None:
         track = stretch.track
@@ -53,7 +57,7 @@ class _OpenPassage:
 
 @dataclass
 class Walker:
-    """Running sums over one person's walks, weighted by time."""
+    """Running sums over one person's walks, weighted by time. Divide them by `weight` to get the means."""
 
     shape: np.ndarray
     vector: np.ndarray
@@ -65,13 +69,13 @@ class Walker:
     seconds: float = 0
     prominence: float = 0
     seen_until: float = -np.inf
-    seen_in: int = -1
+    last_scene: int = -1
 
-    def likeness(self, walk: Walk) -> float:
-        """The cosine between outlines; 0 for a walk of another size or cadence."""
+    def similarity(self, walk: Walk) -> float:
+        """Return the cosine between the outlines, or 0 if the walk has another height or cadence."""
         height = np.mean([stretch.track.height.mean() for stretch in walk]) * self.weight / self.height
         cadence = np.mean([stretch.rhythm.cadence for stretch in walk]) * self.weight / self.cadence
-        if max(height, 1 / height) > SAME_HEIGHT or max(cadence, 1 / cadence) > SAME_CADENCE:
+        if max(height, 1 / height) > MAX_HEIGHT_RATIO or max(cadence, 1 / cadence) > MAX_CADENCE_RATIO:
             return 0
         return float(unit(self.shape) @ unit(np.sum([stretch.shape for stretch in walk], axis=0).ravel()))
 
@@ -86,13 +90,13 @@ class Walker:
         # Windows overlap, so some of this stretch may have been counted.
         fresh = float(np.clip(track.times[-1] - self.seen_until, 0, track.seconds))
         self.seconds += fresh
-        # Area in the picture, and height once more, since a distant walker takes longer to cross it.
+        # Height squared gives the area. The third power offsets the longer time that a distant walker is in view.
         self.prominence += fresh * float(track.height.mean()) ** 3
         self.seen_until = max(self.seen_until, track.times[-1])
 
 
 class Walkers:
-    """Takes in a clip's scenes. The main walker is the one who fills most of the picture for longest."""
+    """Collects the walkers in a clip's scenes. The main walker is the one who is largest for the longest time."""
 
     def __init__(self, settings: Settings) -> None:
         self._method = settings.method
@@ -104,11 +108,12 @@ class Walkers:
         self._frame_rate = 0.0
 
     def add(self, scene: Scene) -> list[Walker]:
-        """Take in a scene, and return who took each of its walks, which come in order of time."""
+        """Add a scene, and return the walker of each of its walks, which are in order of time."""
         self._scenes += 1
         self._faults |= scene.faults
         self._frame_rate = max(self._frame_rate, scene.window.frame_rate)
-        earlier, self._open, owners = self._open, [], []
+        earlier, self._open = self._open, []
+        owners = []
         for walk in scene.walks:
             walker, passage = self._owner(walk), self._passage(walk, earlier)
             vectors = [np.asarray(self._method.compute(stretch)) for stretch in walk]
@@ -123,26 +128,30 @@ class Walkers:
         return owners
 
     def _passage(self, walk: Walk, earlier: list[_OpenPassage]) -> _OpenPassage:
-        """The passage that this walk continues, which is taken out of `earlier`, or else a new one."""
+        """Return the passage that this walk continues, and remove it from `earlier`. If there is none, start one."""
         place = next((place for place, passage in enumerate(earlier) if passage.leads_to(walk)), None)
         self._open.append(_OpenPassage(np.zeros(self._method.size)) if place is None else earlier.pop(place))
         return self._open[-1]
 
     def _owner(self, walk: Walk) -> Walker:
-        # Nobody is in two places at once.
-        free = [one for one in self._walkers if one.seen_in < self._scenes or one.seen_until < walk[0].track.times[0]]
-        walker = max(free, key=lambda one: one.likeness(walk), default=None)
-        if walker is None or walker.likeness(walk) < SAME_OUTLINE:
+        """Return the known walker who is most similar to this walk, or else a new one."""
+        # Someone who is already walking elsewhere in the picture at this time cannot be this walker.
+        free = [
+            one for one in self._walkers if one.last_scene < self._scenes or one.seen_until < walk[0].track.times[0]
+        ]
+        walker = max(free, key=lambda one: one.similarity(walk), default=None)
+        if walker is None or walker.similarity(walk) < MIN_OUTLINE_COSINE:
             walker = Walker(np.zeros(walk[0].shape.size), np.zeros(self._method.size), np.zeros(self._method.size))
             self._walkers.append(walker)
-        walker.seen_in = self._scenes
+        walker.last_scene = self._scenes
         return walker
 
     def main(self, clip: Clip) -> Walker:
+        """Return the main walker so far. If there is none, raise `NoWalkError` with the likeliest cause."""
         if self._walkers:
             return self._walkers[0]
         if self._frame_rate < MIN_FRAME_RATE:
-            raise NoWalkError(f"has only {self._frame_rate:.1f} frames a second", "Record at 10 or more", str(clip))
+            raise NoWalkError(f"has only {self._frame_rate:.1f} frames per second", "Record at 10 or more", str(clip))
         cause, remedy = next(fault for fault in Fault if fault in self._faults).value
         raise NoWalkError(cause, remedy, str(clip))
 
@@ -150,13 +159,13 @@ class Walkers:
         main = self.main(clip)
         passages = [*self._closed, *(passage.close() for passage in self._open)]
         return Signature(
-            (main.vector / main.weight).astype(np.float32),
-            main.seconds,
-            60 * main.cadence / main.weight,
-            main.stride / main.weight,
-            len(self._walkers) - 1,
-            tuple(sorted(passages, key=lambda passage: passage.path[0, 0])),
-            float(np.sqrt(max(1 - np.sum((main.directions / main.weight) ** 2), 0))),
+            vector=(main.vector / main.weight).astype(np.float32),
+            seconds=main.seconds,
+            cadence=60 * main.cadence / main.weight,
+            stride=main.stride / main.weight,
+            other_walkers=len(self._walkers) - 1,
+            passages=tuple(sorted(passages, key=lambda passage: passage.frames[0])),
+            spread=float(np.sqrt(max(1 - np.sum((main.directions / main.weight) ** 2), 0))),
         )
 
 

@@ -1,1 +1,1 @@
-"""Video files and folders of frames in, and videos out."""
+"""Reading videos and folders of frames, and writing videos."""

@@ -1,4 +1,4 @@
-"""Video files to small, upright, grey frames."""
+"""Decoding video files into small, upright, grey frames."""
 
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -15,12 +15,14 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
 from gaitvideo.video.folders import require_recording
-from gaitvideo.video.frames import LONG_SIDE, MAX_PIXELS, MIN_FRAME_GAP, Frame, refuse_oversize, working_size
+from gaitvideo.video.frames import LONG_SIDE, MAX_PIXELS, MIN_FRAME_GAP, USUAL_FPS, Frame, refuse_oversize, working_size
 
-# Playlists and scripts that name other files or addresses are left out.
+# FFmpeg may open only these containers. Playlists and scripts are not among them, because they can name other files.
 CONTAINERS = "mov,avi,matroska,mpegts,mpeg,asf,flv,ogg,mxf,dv,yuv4mpegpipe"
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+# Headers round the duration, so a file counts as cut short only if more than this many seconds are missing.
+DURATION_TOLERANCE = 1
 REENCODE = "Copy it again from its source, or re-encode it as H.264 in an .mp4 file"
 
 
@@ -28,7 +30,7 @@ REENCODE = "Copy it again from its source, or re-encode it as H.264 in an .mp4 f
 def _opened(path: Path) -> Iterator[InputContainer]:
     require_recording(path)
     try:
-        # An absolute path cannot be taken for a protocol, as `take:1.mp4` would be.
+        # An absolute path cannot be mistaken for a protocol, as `take:1.mp4` would be.
         with av.open(str(path.absolute()), container_options={"format_whitelist": CONTAINERS}, **ANY_TAGS) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise InputError("holds no video that can be decoded", REENCODE, path)
@@ -42,7 +44,7 @@ class Video:
     """Reads ranges of one file. Ranges asked for in order share a single pass of the decoder."""
 
     def __init__(self, path: PathLike, threads: int = 1, advance: Callable[[float], None] = lambda share: None) -> None:
-        """`advance` is told each further share of the file that has been read."""
+        """`advance` is called with each further share of the file that has been read."""
         self.path = Path(path)
         self._threads = threads
         self._advance = advance
@@ -59,18 +61,18 @@ class Video:
         self._report(1.0)
 
     def frames(self, first: int = 1, last: int | None = None) -> Iterator[Frame]:
-        """Frames `first` to `last`, counted from 1 and inclusive, thinned to about 30 a second."""
+        """Yield frames `first` to `last`, counted from 1 and inclusive, and at most about 30 per second."""
         if first <= self._position or not self._resumable:
             self._decoded.close()
             self._decoded, self._position = self._decode(), 0
         self._resumable = False
-        kept = -np.inf
+        last_kept_time = -np.inf
         for time, picture in self._decoded:
             self._position += 1
             if self._position == 1:
                 self._start = time  # Some containers start their clock at a second or more.
-            if self._position >= first and time - kept >= MIN_FRAME_GAP:
-                kept = time
+            if self._position >= first and time - last_kept_time >= MIN_FRAME_GAP:
+                last_kept_time = time
                 yield Frame(self._position, time - self._start, self._shrink(picture))
             if self._position == last:
                 self._resumable = True
@@ -88,16 +90,17 @@ class Video:
             stream = container.streams.video[0]
             refuse_oversize(stream.codec_context.width, stream.codec_context.height, self.path)
             stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
-            if stream.codec_context.width > LONG_SIDE:
+            if stream.codec_context.width > LONG_SIDE:  # Threads pay off only for large pictures.
                 stream.codec_context.thread_type = "AUTO"
                 stream.codec_context.thread_count = self._threads
             else:
                 stream.codec_context.thread_count = 1
             self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
-            gap = 1 / float(stream.guessed_rate or 25)
+            gap = 1 / float(stream.guessed_rate or USUAL_FPS)
             # AVI stores no presentation times, and the decoder's guesses are out of order around B-frames.
             timed = container.format.name != "avi"
-            time, stored_until, size = -gap, 0.0, self.path.stat().st_size
+            time, stored_until = -gap, 0.0
+            size = self.path.stat().st_size
             for packet in container.demux(stream):
                 if packet.is_corrupt:
                     raise InputError(f"is damaged or cut short after frame {self._position}", REENCODE, self.path)
@@ -106,9 +109,10 @@ class Video:
                 self._report(min(1.0, (packet.pos or 0) / size))
                 for picture in packet.decode():
                     stamp = picture.time if timed else None
+                    # A timestamp that is missing or out of order is replaced by the usual gap between frames.
                     time = stamp if stamp is not None and (stamp > time or not self._position) else time + gap
                     yield time, picture
-            if stored_until < _promised_seconds(container) - 1:
+            if stored_until < _header_seconds(container) - DURATION_TOLERANCE:
                 raise InputError(f"is cut short after frame {self._position}", REENCODE, self.path)
 
     def _shrink(self, picture: av.VideoFrame) -> np.ndarray:
@@ -119,8 +123,8 @@ class Video:
         return np.rot90(grey, self._quarter_turns).copy()
 
 
-def _promised_seconds(container: InputContainer) -> float:
-    """How long the header says that the picture lasts; 0 where it does not say."""
+def _header_seconds(container: InputContainer) -> float:
+    """Return the duration that the header states, or 0 if it states none."""
     stream = container.streams.video[0]
     kind = container.format.name.partition(",")[0]
     if kind == "matroska" and (clock := re.fullmatch(r"(\d+):(\d+):(\d+).*", stream.metadata.get("DURATION", ""))):

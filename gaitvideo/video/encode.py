@@ -10,6 +10,7 @@ import numpy as np
 from eval.support.files import PathLike, atomic_write
 from eval.support.kinds import Kind, marked
 
+# The unit of timestamps, in seconds. The frames of all the usual rates fall on whole ticks.
 TICK = Fraction(1, 3000)
 
 
@@ -18,7 +19,7 @@ def _comment(name: str) -> str:
 
 
 def video_kind(name: str) -> Kind:
-    """A kind of video that is known by its comment tag."""
+    """Return a kind of output video. Its comment tag marks it, so that only an earlier one is ever replaced."""
     return Kind(name, (".mp4",), marked(rb"\A....ftyp.*\xa9cmt.{16}" + _comment(name).encode()))
 
 
@@ -26,7 +27,7 @@ DRAWN = video_kind("drawn video")
 
 
 class _DeferredErrors:
-    """A file that keeps a failed write for later, since PyAV prints a traceback for any error in its callbacks."""
+    """A file that raises a write error only in `check`, because PyAV prints a traceback for errors in callbacks."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -63,7 +64,7 @@ def write_video(path: PathLike, pictures: Iterable[tuple[float, np.ndarray]], ki
             for count, (time, picture) in enumerate(pictures):
                 if not count:
                     start = time
-                    rows, columns = picture.shape[:2]
+                    rows, columns = picture.shape[:2]  # H.264 needs even sides.
                     stream.codec_context.height, stream.codec_context.width = rows - rows % 2, columns - columns % 2
                 frame = av.VideoFrame.from_ndarray(picture, format="gray" if picture.ndim == 2 else "rgb24")
                 frame.pts, frame.time_base = round((time - start) / TICK), TICK

@@ -15,13 +15,13 @@ VIDEO_SUFFIXES = {
     *(".264", ".265", ".dav", ".h264", ".h265", ".hevc", ".mjpeg", ".rm", ".rmvb"),
 }
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-# Beside videos or other folders, fewer pictures than this are taken for portraits or figures, not for frames.
+# Beside videos or other folders, fewer pictures than this are treated as portraits or figures, not as frames.
 MIN_FRAMES_AMONG_OTHERS = 8
 ARCHIVE_SUFFIXES = {".7z", ".bz2", ".gz", ".rar", ".tar", ".tgz", ".xz", ".zip"}
 
 
 def visible_entries(folder: Path) -> list[Path]:
-    """What a folder holds, in natural order, without the hidden files that operating systems add."""
+    """List a folder in natural order, without the hidden files that operating systems add."""
     try:
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
     except OSError as error:
@@ -48,7 +48,7 @@ def looks_like_recording(path: Path) -> bool:
 
 
 def find_recordings(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The videos and folders of frames at or under `path`.
+    """Yield the videos and folders of frames at or under `path`.
 
     Links are followed, except back into one of the folders `above`.
     """
@@ -61,7 +61,7 @@ def find_recordings(path: Path, above: frozenset[Path] = frozenset()) -> Iterato
     try:
         entries = visible_entries(path)
     except InputError:
-        yield path  # It will fail as a clip, and so be named.
+        yield path  # It will fail as a clip, and so be reported.
         return
     pictures = set(pictures_among(entries))
     inside = above | {path.resolve()}
@@ -75,7 +75,7 @@ def require_recording(path: Path) -> None:
     """Raise `InputError`, with the true cause, unless `path` is a file that can be opened or a folder of frames."""
     try:
         if path.is_symlink() and not path.exists():
-            raise InputError(f"is a link to {path.readlink()}, which does not exist", "Mend or remove the link", path)
+            raise InputError(f"is a link to {path.readlink()}, which does not exist", "Fix or remove the link", path)
         if path.is_dir():
             if pictures_among(visible_entries(path)):
                 return

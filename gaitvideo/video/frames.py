@@ -1,4 +1,4 @@
-"""Frames as the rest of the package sees them: small, grey, and a few seconds at a time."""
+"""Frames as the rest of the package uses them: small, grey, and in windows of a few seconds."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,17 +10,25 @@ import numpy as np
 from eval.support.errors import InputError
 
 MAX_PIXELS = 4096 * 3072
+# Frames are reduced to fit these sides, in pixels. A walker is cut out only 64 pixels tall, so more would be wasted.
 SHORT_SIDE = 270
 LONG_SIDE = 640
-# Just under 1/30 s, so that 30 fps is kept whole and 50 or 60 fps is halved.
+MIN_SIDE = 16
+# The frame rate of CASIA-B, OU-MVLP and most other gait data sets. It is assumed when a clip states none.
+USUAL_FPS = 25.0
+# Frames closer than this many seconds are dropped. It keeps all frames at 30 fps, and half of them at 50 or 60 fps.
 MIN_FRAME_GAP = 0.028
 WINDOW_SECONDS = 10.0
-# More than a slow gait cycle, so that a cycle cut by one window's end is whole in the next.
+# The last window may be this long, so that no remainder is too short to use.
+MAX_WINDOW_SECONDS = 1.5 * WINDOW_SECONDS
+# This is longer than a slow gait cycle, so a cycle that one window cuts off is complete in the next.
 OVERLAP_SECONDS = 2.5
 
 
 @dataclass(frozen=True)
 class Frame:
+    """One grey picture, with its number counted from 1 and its time in seconds from the start of the recording."""
+
     number: int
     time: float
     grey: np.ndarray
@@ -28,7 +36,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Window:
-    """Consecutive frames: as much of a video as is ever in memory."""
+    """Consecutive frames that are processed together. Only one window of a video is in memory at a time."""
 
     frames: list[Frame]
 
@@ -52,16 +60,16 @@ def refuse_oversize(width: int, height: int, path: Path) -> None:
 
 
 def working_size(width: float, height: float) -> tuple[int, int]:
-    """The (width, height) to which a picture of this size is shrunk."""
+    """Return the (width, height) to which a picture of this size is reduced."""
     scale = min(1.0, SHORT_SIDE / min(width, height), LONG_SIDE / max(width, height))
-    return max(16, round(width * scale)), max(16, round(height * scale))
+    return max(MIN_SIDE, round(width * scale)), max(MIN_SIDE, round(height * scale))
 
 
 def windows(frames: Iterable[Frame]) -> Iterator[Window]:
-    """Overlapping windows. The last takes up to half as much again, rather than leave a remnant too short to use."""
+    """Group a stream of frames into overlapping windows."""
     held: list[Frame] = []
     for frame in frames:
-        if held and frame.time - held[0].time > 1.5 * WINDOW_SECONDS:
+        if held and frame.time - held[0].time > MAX_WINDOW_SECONDS:
             end = held[0].time + WINDOW_SECONDS
             yield Window([early for early in held if early.time < end])
             held = [late for late in held if late.time >= end - OVERLAP_SECONDS]

@@ -1,4 +1,4 @@
-"""Folders of pictures as clips."""
+"""Reading a folder of pictures as a clip."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,10 +9,7 @@ import numpy as np
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from gaitvideo.video.folders import pictures_among, visible_entries
-from gaitvideo.video.frames import MIN_FRAME_GAP, Frame, refuse_oversize, working_size
-
-# The rate of CASIA-B, OU-MVLP and most other gait data sets.
-USUAL_FPS = 25.0
+from gaitvideo.video.frames import MIN_FRAME_GAP, USUAL_FPS, Frame, refuse_oversize, working_size
 
 
 def _read_grey(path: Path) -> np.ndarray:
@@ -31,13 +28,17 @@ def _read_grey(path: Path) -> np.ndarray:
 
 
 def _common_size(pictures: list[Path]) -> tuple[int, int]:
-    """Silhouettes that were cut out differ in size. They get a square, so that each can fill its height."""
-    (rows, columns), *others = (_read_grey(pictures[len(pictures) * third // 3]).shape for third in range(3))
-    return working_size(columns if set(others) == {(rows, columns)} else max(rows, columns), rows)
+    """Choose one (width, height) for all frames, from three samples.
+
+    Silhouettes that were cut out differ in size. They get a square, so that each can fill its full height.
+    """
+    shapes = [_read_grey(pictures[len(pictures) * third // 3]).shape for third in range(3)]
+    rows, columns = shapes[0]
+    return working_size(columns if len(set(shapes)) == 1 else max(rows, columns), rows)
 
 
-def _fitted(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Scaled into (width, height) with its proportions kept."""
+def _fit_into(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Scale a picture into (width, height) without distorting it, and pad it with the colour of its corners."""
     if grey.shape == size[::-1]:
         return grey
     scale = min(size[0] / grey.shape[1], size[1] / grey.shape[0])
@@ -62,13 +63,13 @@ class FrameFolder:
         self._advance(1.0)
 
     def frames(self, first: int = 1, last: int | None = None) -> Iterator[Frame]:
-        """Frames `first` to `last`, counted from 1 and inclusive, thinned to about 30 per second."""
+        """Yield frames `first` to `last`, counted from 1 and inclusive, and at most about 30 per second."""
         pictures = pictures_among(visible_entries(self.path))
         if len(pictures) < first:
             raise InputError(f"has {len(pictures)} frames, so no frame {first}", "Check the frame range", self.path)
-        kept, size = -np.inf, _common_size(pictures)
+        last_kept_time, size = -np.inf, _common_size(pictures)
         for number, picture in enumerate(pictures[first - 1 : last], first):
             self._advance(0)  # This lets Ctrl-C end a long folder.
-            if (time := (number - 1) / self._fps) - kept >= MIN_FRAME_GAP:
-                kept = time
-                yield Frame(number, time, _fitted(_read_grey(picture), size))
+            if (time := (number - 1) / self._fps) - last_kept_time >= MIN_FRAME_GAP:
+                last_kept_time = time
+                yield Frame(number, time, _fit_into(_read_grey(picture), size))

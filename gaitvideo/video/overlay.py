@@ -11,9 +11,12 @@ import numpy as np
 
 from gaitvideo.video.frames import Frame
 
-SHORT_SIDE = 360
+# Small frames are enlarged to about this many pixels, so that the labels can be read.
+OVERLAY_SHORT_SIDE = 360
 GREEN, ORANGE, YELLOW = (0, 200, 120), (230, 120, 0), (255, 230, 0)
-ARROWS_DOWN_A_BODY = 14
+ARROW_ROWS = 14
+# Flow under 1/200 of the box's height is noise, and gets no arrow.
+MIN_ARROW_SHARE = 1 / 200
 FONT_PIXELS = 16
 MAX_LABEL_CHARACTERS = 30
 
@@ -31,7 +34,7 @@ class Mark:
 
 @cache
 def _font() -> Any:
-    """Matplotlib's font, since OpenCV's own has no accents."""
+    """Load Matplotlib's font, because OpenCV's has no accented letters."""
     from matplotlib import get_data_path
     from PIL import ImageFont
 
@@ -50,16 +53,17 @@ def _draw_label(picture: np.ndarray, mark: Mark, zoom: int) -> None:
 
 
 def _draw_flow(picture: np.ndarray, flow: np.ndarray, corner: tuple[int, int], zoom: int) -> None:
-    step = max(2, len(flow) // ARROWS_DOWN_A_BODY)
-    for cell in np.argwhere(np.linalg.norm(flow[::step, ::step], axis=2) > len(flow) / 200) * step:
+    step = max(2, len(flow) // ARROW_ROWS)
+    is_moving = np.linalg.norm(flow[::step, ::step], axis=2) > MIN_ARROW_SHARE * len(flow)
+    for cell in np.argwhere(is_moving) * step:
         start = np.add(cell[::-1], corner) * zoom
         end = start + 2 * zoom * flow[tuple(cell)]
         cv2.arrowedLine(picture, start.tolist(), end.round().astype(int).tolist(), YELLOW, 1, cv2.LINE_AA, 0, 0.3)
 
 
 def draw(frame: Frame, marks: Iterable[Mark]) -> np.ndarray:
-    """The frame as an enlarged RGB picture, with its number and the marks."""
-    zoom = max(1, round(SHORT_SIDE / min(frame.grey.shape)))
+    """Return the frame as an enlarged RGB picture, with its number and the marks."""
+    zoom = max(1, round(OVERLAY_SHORT_SIDE / min(frame.grey.shape)))
     picture = cv2.cvtColor(cv2.resize(frame.grey, None, fx=zoom, fy=zoom), cv2.COLOR_GRAY2RGB)
     cv2.putText(picture, f"frame {frame.number}", (6, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.5, YELLOW, 1, cv2.LINE_AA)
     for mark in marks:

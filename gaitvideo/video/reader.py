@@ -9,6 +9,6 @@ from gaitvideo.video.images import FrameFolder
 
 
 def open_clip(clip: Clip, threads: int, advance: Callable[[float], None]) -> closing[Video | FrameFolder]:
-    """A reader for the clip's recording. `advance` is told each further share of it that has been read."""
+    """Open the clip's recording. `advance` is called with each further share of it that has been read."""
     reader = FrameFolder(clip.file, clip.fps, advance) if clip.path.is_dir() else Video(clip.file, threads, advance)
     return closing(reader)

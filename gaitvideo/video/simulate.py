@@ -1,4 +1,4 @@
-"""Drawn walkers for the demo and the tests. A person is a build and a gait; clothes and scenery are drawn apart."""
+"""Drawn walkers for the demo and the tests. A person is a build and a gait, independent of clothes and scenery."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,22 @@ from eval.support.kinds import Kind
 from eval.support.tables import write_table
 from gaitvideo.video.encode import write_video
 
+# OpenCV draws lines to 1/16 of a pixel, so that slow movement is smooth.
 SUBPIXEL_BITS = 4
+# The range from which each trait of a `Person` is drawn.
+TRAIT_RANGES = {
+    "cadence": (1.6, 2.1),
+    "leg": (0.46, 0.54),
+    "girth": (0.11, 0.17),
+    "hip_swing": (0.3, 0.44),
+    "knee_bend": (0.7, 1.2),
+    "knee_timing": (0.1, 0.7),
+    "arm_swing": (0.1, 0.55),
+    "elbow_bend": (0.1, 0.7),
+    "lean": (-0.04, 0.14),
+}
+# A crossing starts and ends this many body heights outside the picture.
+RUN_UP = 0.35
 
 MANIFEST = Kind("manifest of drawn walkers", (".csv",))
 
@@ -22,7 +37,7 @@ MANIFEST = Kind("manifest of drawn walkers", (".csv",))
 class Person:
     """Lengths are in body heights and angles in radians."""
 
-    cadence: float  # steps a second
+    cadence: float  # steps per second
     leg: float
     girth: float
     hip_swing: float
@@ -33,19 +48,19 @@ class Person:
     lean: float
 
     @classmethod
-    def draw(cls, seed: int) -> "Person":
-        low, high = (
-            (1.6, 0.46, 0.11, 0.3, 0.7, 0.1, 0.1, 0.1, -0.04),
-            (2.1, 0.54, 0.17, 0.44, 1.2, 0.7, 0.55, 0.7, 0.14),
-        )
-        return cls(*np.random.default_rng([0, seed]).uniform(low, high).tolist())
+    def from_seed(cls, seed: int) -> "Person":
+        rng = np.random.default_rng([0, seed])
+        return cls(**{trait: rng.uniform(low, high) for trait, (low, high) in TRAIT_RANGES.items()})
 
     @property
     def speed(self) -> float:
         return 2 * self.leg * np.sin(self.hip_swing) * self.cadence
 
     def limbs(self, time: float) -> list[tuple[np.ndarray, float]]:
-        """Joined points and their thickness, with x forward from the hip and y up from the ground."""
+        """Return each body part as a line of points and its thickness. x is forward of the hip, and y is the height.
+
+        The numbers here are rough human proportions.
+        """
 
         def chain(start: np.ndarray, *bones: tuple[float, float]) -> np.ndarray:
             steps = [(length * np.sin(angle), -length * np.cos(angle)) for length, angle in bones]
@@ -78,12 +93,12 @@ class Crossing:
     pace: float = 1
 
     def seconds(self, aspect: float) -> float:
-        return (aspect / self.height + 0.7) / (self.person.speed * self.pace)
+        return (aspect / self.height + 2 * RUN_UP) / (self.person.speed * self.pace)
 
     def paint(self, picture: np.ndarray, time: float) -> None:
         rows, columns = picture.shape
         scale, elapsed = self.height * rows, (time - self.start) * self.pace
-        travelled = (self.person.speed * elapsed - 0.35) * scale
+        travelled = (self.person.speed * elapsed - RUN_UP) * scale
         x = travelled if self.direction > 0 else columns - travelled
         left, right = max(0, int(x - scale / 2)), min(columns, int(x + scale / 2))
         if left >= right:
@@ -97,7 +112,7 @@ class Crossing:
         picture[:, left:right] += (cloth - picture[:, left:right]) * (cover / np.float32(255))
 
     def _cloth(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """A top and trousers, each pale or dark, with stripes at some angle and spacing."""
+        """Return the grey levels of a top and trousers, each pale or dark, with random stripes."""
         rng = np.random.default_rng([1, self.clothes])
         top, trousers = rng.choice([35, 55, 205, 225], 2)
         angle, spacing, contrast = rng.uniform((0, 0.05, 5), (np.pi, 0.16, 30))
@@ -118,7 +133,7 @@ def film(
     fps: float = 25,
     seconds: float | None = None,
 ) -> Iterator[tuple[float, np.ndarray]]:
-    """(seconds, grey picture) pairs, by default until the last walker has left. `size` is (width, height)."""
+    """Yield (seconds, grey picture) pairs, by default until the last walker has left. `size` is (width, height)."""
     if seconds is None:
         seconds = max(crossing.start + crossing.seconds(size[0] / size[1]) for crossing in crossings)
     backdrop = _scenery(scenery, size)
@@ -130,11 +145,11 @@ def film(
 
 
 def recording(person: int, take: int) -> Iterator[tuple[float, np.ndarray]]:
-    """One person's walk in fresh clothes and scenery, at some distance and pace, to the left or to the right."""
+    """Film one person's walk. The take decides the clothes, scenery, distance, pace and direction."""
     rng = np.random.default_rng([3, person, take])
     clothes, scenery = rng.integers(10**6, size=2).tolist()
     height, pace = rng.uniform((0.55, 0.96), (0.75, 1.04)).tolist()
-    return film([Crossing(Person.draw(person), clothes, (-1) ** take, height=height, pace=pace)], scenery)
+    return film([Crossing(Person.from_seed(person), clothes, (-1) ** take, height=height, pace=pace)], scenery)
 
 
 def simulate(folder: PathLike, people: int = 8, takes: int = 3) -> Path:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from gaitvideo.walks.blobs import BLOB_GAP_SECONDS, find_blobs, spaced
+from gaitvideo.walks.blobs import BLOB_GAP_SECONDS, find_blobs, spaced_indices
 from gaitvideo.walks.foreground import Foreground
 from gaitvideo.walks.silhouettes import find_masks
 from gaitvideo.walks.track import Detections
@@ -31,14 +31,19 @@ def make_detector(name: str, weights: PathLike | None) -> Detector:
 def register_detector(name: str, find_people: Callable[[np.ndarray], ArrayLike]) -> None:
     """Add a detector, which `Settings(detector=name)` and `--detector` then accept.
 
-    `find_people` takes one grey frame, a (rows, columns) array of uint8. It returns one (left, top, right, bottom) box
-    per person, in that frame's pixels. Several threads may call it at once. Raises `InputError` for a built-in name.
+    Args:
+        name: The detector's name.
+        find_people: A function that takes one grey frame, a uint8 array of shape (rows, columns). It returns one
+            (left, top, right, bottom) box per person, in that frame's pixels. Several threads may call it at once.
+
+    Raises:
+        InputError: If the name is built in.
     """
     if name in BUILT_IN_DETECTORS:
         raise InputError(f"the detector '{name}' is built in", "Give yours another name")
 
     def detect(foreground: Foreground) -> Detections:
-        for index in spaced(foreground.window.times, BLOB_GAP_SECONDS):
+        for index in spaced_indices(foreground.window.times, BLOB_GAP_SECONDS):
             boxes = np.asarray(find_people(foreground.window.frames[index].grey), float)
             if boxes.size and (boxes.shape[1:] != (4,) or not np.isfinite(boxes).all()):
                 cause = f"the detector '{name}' gave {boxes.tolist()!s:.80}"

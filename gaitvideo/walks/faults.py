@@ -1,4 +1,7 @@
-"""What counts as a walk, and the true cause when something does not."""
+"""Deciding whether a stretch shows a walk, and naming the cause when it does not.
+
+The limits here are empirical. They were chosen with the KTH recordings.
+"""
 
 from dataclasses import replace
 from enum import Enum
@@ -6,28 +9,37 @@ from enum import Enum
 import numpy as np
 
 from gaitvideo.walks.camera import MAX_CAMERA_SPEED, camera_speed
-from gaitvideo.walks.cycle import FASTEST, leg_beat
+from gaitvideo.walks.cycle import MAX_CADENCE, leg_frequency
 from gaitvideo.walks.outline import BODY_PIXELS, COLUMNS, blur
 from gaitvideo.walks.stretch import Stretch
 
+# A gait cycle has two steps. Slightly fewer are accepted, because the cadence is only an estimate.
 MIN_STEPS = 1.9
-# A silhouette leaves no doubt of what moves, so one step is enough: it shows every pose of a side view.
+# With silhouettes it is certain what moves, so one step is enough. It shows every pose of a side view.
 MIN_SILHOUETTE_STEPS = 1.0
+# The least values for a walk. `Rhythm` explains the first two, and the functions below the others.
 MIN_REGULARITY = 0.1
 MIN_SWING = 0.1
 MIN_LEGS_OVER_TRUNK = 0.8
 MIN_STEADINESS = 0.5
 MIN_COMPACTNESS = 0.72
-# Steps times steadiness times the legs' lead over the trunk. What barely passes each test must last longer.
+# The least product of steps, steadiness and legs over trunk. A stretch that barely passes each test must be longer.
 MIN_EVIDENCE = 2.4
-MAX_STRIDE = 1.3  # body heights; beyond it the box holds only the legs, or no walker
-# The travel per step over the distance between the feet. It is near 1.2 when each foot stays where it lands.
-MIN_GRIP, MAX_GRIP = 0.6, 2.1
-# A beat that explains this share of the change is no accident.
-CLEAR_BEAT, MIN_BEAT_FRAMES = 0.25, 12
+# In body heights. With a longer stride, the box holds only the legs, or no walker.
+MAX_STRIDE = 1.3
+# The range of `_step_ratio`. It is near 1.2 when each foot stays where it lands.
+MIN_STEP_RATIO, MAX_STEP_RATIO = 0.6, 2.1
+# A frequency is taken as real if it explains this share of the change, in at least this many frames.
+MIN_PERIODIC_SHARE, MIN_PERIODIC_FRAMES = 0.25, 12
+# Stricter limits, for telling the user that a clip without a usable walk does show a person.
 CLEAR_STEADINESS, CLEAR_COMPACTNESS, CLEAR_LEGS = 0.65, 0.85, 1.5
-# A walker's height swings by less than this share with each step. Someone who jumps bends the knees more.
+# A walker's height changes by less than this share with each step. Someone who jumps bends the knees more.
 MAX_BOUNCE = 0.04
+
+# The orientations of an outline other than the horizontal one, which floors and shadows also have.
+NOT_HORIZONTAL = [0, 1, 3]
+# The rows of a crop that show the head and trunk, and the feet.
+TRUNK_ROWS, FOOT_ROWS = slice(28), slice(56, 68)
 
 SIDE_VIEW = "Film at least three steps from the side with a still camera, with the whole body in view"
 USE_MASKS = "or give silhouettes from a segmenter (--detector mask)"
@@ -39,7 +51,7 @@ class Fault(Enum):
     NOT_SILHOUETTES = "does not show silhouettes", "Give a plain figure on a plain ground, or leave --detector out"
     MOVING_CAMERA = "was filmed with a moving camera, which pans or shakes", f"Use a tripod, {USE_MASKS}"
     SPED_UP = (
-        f"seems sped up, or shows running: the legs make over {60 * FASTEST:.0f} steps a minute",
+        f"seems sped up, or shows running: the legs make over {60 * MAX_CADENCE:.0f} steps per minute",
         "Give a walk at its true speed; for a folder of frames, check --fps",
     )
     FRONTAL = (
@@ -56,27 +68,31 @@ class Fault(Enum):
 
 
 def _steadiness(stretch: Stretch) -> float:
-    """The share of the trunk's outline that is the same in every frame."""
-    trunk = blur(stretch.outlines[:, :, :28].sum(1), 1.5)
+    """Return the share of the trunk's outline that is the same in every frame."""
+    trunk = blur(stretch.outlines[:, :, TRUNK_ROWS].sum(1), 1.5)
     return float((trunk.mean(0) ** 2).mean() / ((trunk**2).mean() + 1e-12))
 
 
 def _compactness(stretch: Stretch) -> float:
-    """The share of the trunk's upright and slanting edges that lie in the middle half of the crop."""
-    trunk = stretch.shape[0, [0, 1, 3], 1:8]
+    """Return the share of the trunk's vertical and slanting edges that lie in the middle half of the crop."""
+    trunk = stretch.shape[0, NOT_HORIZONTAL, 1:8]
     return float(trunk[..., 3:9].sum() / (trunk.sum() + 1e-12))
 
 
 def _legs_over_trunk(stretch: Stretch) -> float:
+    """Return how much the lower part of the outline changes with each step, divided by how much the upper part does."""
     change = stretch.shape[1:]
     return float(np.linalg.norm(change[..., 10:, :]) / (np.linalg.norm(change[..., :8, :]) + 1e-12))
 
 
-def _grip(stretch: Stretch) -> float:
-    feet, x = stretch.outlines[:, [0, 1, 3], 56:68].sum((1, 2)) ** 2 + 1e-9, np.arange(COLUMNS)
+def _step_ratio(stretch: Stretch) -> float:
+    """Return the distance travelled per step, divided by the distance between the feet when they are far apart."""
+    feet = stretch.outlines[:, NOT_HORIZONTAL, FOOT_ROWS].sum((1, 2)) ** 2 + 1e-9
     feet /= feet.sum(1, keepdims=True)
+    x = np.arange(COLUMNS)
     half_gaps = np.sqrt((feet * (x - (feet @ x)[:, None]) ** 2).sum(1))
-    return float(stretch.stride / 2 / (2 * np.percentile(half_gaps, 85) / BODY_PIXELS + 1e-12))
+    wide_gap = 2 * np.percentile(half_gaps, 85) / BODY_PIXELS  # The maximum would be too noisy.
+    return float(stretch.stride / 2 / (wide_gap + 1e-12))
 
 
 def has_a_body(stretch: Stretch) -> bool:
@@ -89,7 +105,7 @@ def _is_clearly_a_walker(stretch: Stretch) -> bool:
         _steadiness(stretch) >= CLEAR_STEADINESS
         and _compactness(stretch) >= CLEAR_COMPACTNESS
         and _legs_over_trunk(stretch) >= CLEAR_LEGS
-        and (stretch.from_silhouettes or MIN_GRIP <= _grip(stretch) <= MAX_GRIP)
+        and (stretch.from_silhouettes or MIN_STEP_RATIO <= _step_ratio(stretch) <= MAX_STEP_RATIO)
     )
 
 
@@ -99,16 +115,16 @@ def _hops(stretch: Stretch) -> bool:
 
 
 def _is_sped_up(stretch: Stretch) -> bool:
-    if len(stretch.track.times) < MIN_BEAT_FRAMES:
+    if len(stretch.track.times) < MIN_PERIODIC_FRAMES:
         return False
-    cadence, share = leg_beat(stretch.track.times, stretch.outlines)
-    if cadence <= FASTEST or share < CLEAR_BEAT:
+    cadence, share = leg_frequency(stretch.track.times, stretch.outlines)
+    if cadence <= MAX_CADENCE or share < MIN_PERIODIC_SHARE:
         return False
     return _is_clearly_a_walker(replace(stretch, rhythm=replace(stretch.rhythm, cadence=cadence)))
 
 
 def _silhouette_fault(stretch: Stretch) -> Fault | None:
-    """Any view will do, since the data sets hold frontal ones too, in which the legs change little."""
+    """Accept any view. Data sets include frontal views, in which the legs change little."""
     if stretch.rhythm.swing < MIN_SWING / 2 or _legs_over_trunk(stretch) < MIN_LEGS_OVER_TRUNK:
         return Fault.NO_GAIT
     if not has_a_body(stretch) or _hops(stretch):
@@ -119,7 +135,7 @@ def _silhouette_fault(stretch: Stretch) -> Fault | None:
 
 
 def stretch_fault(stretch: Stretch) -> Fault | None:
-    """None for a walk: a full cycle of rhythmic legs under a steady trunk, on feet that grip the ground."""
+    """Return None for a walk: a full cycle of rhythmic legs under a steady trunk, with feet that do not slide."""
     if stretch.from_silhouettes:
         return _silhouette_fault(stretch)
     if camera_speed(stretch.window, stretch.track.indices) > MAX_CAMERA_SPEED:
@@ -137,6 +153,6 @@ def stretch_fault(stretch: Stretch) -> Fault | None:
         return Fault.TOO_SHORT if stretch.steps >= 1 and _is_clearly_a_walker(stretch) else Fault.NO_GAIT
     if stretch.steps * legs * _steadiness(stretch) < MIN_EVIDENCE:
         return Fault.NO_GAIT
-    if (grip := _grip(stretch)) > MAX_GRIP:  # The legs take more steps than were counted.
+    if (step_ratio := _step_ratio(stretch)) > MAX_STEP_RATIO:  # The legs take more steps than were counted.
         return Fault.SPED_UP
-    return Fault.ON_THE_SPOT if grip < MIN_GRIP else None
+    return Fault.ON_THE_SPOT if step_ratio < MIN_STEP_RATIO else None

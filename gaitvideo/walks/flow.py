@@ -8,23 +8,38 @@ import numpy as np
 from gaitvideo.video.frames import Window
 from gaitvideo.walks.track import Track
 
-BOX_WIDTH = 0.6  # body heights: room for the longest step
+# In body heights. It leaves room for the longest step.
+BOX_WIDTH = 0.6
+# The side of the neighbourhood over which flow is averaged, in pixels: in a walker's crop, and in the frame itself.
+CROP_NEIGHBOURHOOD, FRAME_NEIGHBOURHOOD = 7, 11
 
 
 def dense_flow(before: np.ndarray, after: np.ndarray, neighbourhood: int) -> np.ndarray:
-    """(rows, columns, 2) displacements in pixels, rightward and downward."""
+    """Return the displacement of each pixel to the right and downwards, with shape (rows, columns, 2)."""
     flow = np.empty((*before.shape, 2), np.float32)
-    return cv2.calcOpticalFlowFarneback(before, after, flow, 0.5, 3, neighbourhood, 3, 5, 1.1, 0)
+    return cv2.calcOpticalFlowFarneback(
+        before,
+        after,
+        flow,
+        pyr_scale=0.5,
+        levels=3,
+        winsize=neighbourhood,
+        iterations=3,
+        poly_n=5,
+        poly_sigma=1.1,
+        flags=0,
+    )
 
 
 def crop_flow(crops: np.ndarray) -> np.ndarray:
-    """(frames - 1, 2, rows, columns) flow between neighbouring crops: the limbs' motion about the body."""
+    """Return the flow between consecutive crops, relative to the body. The shape is (frames - 1, 2, rows, columns)."""
     grey = np.clip(crops + 128, 0, 255).astype(np.uint8)
-    return np.array([dense_flow(before, after, 7) for before, after in pairwise(grey)]).transpose(0, 3, 1, 2)
+    flows = [dense_flow(before, after, CROP_NEIGHBOURHOOD) for before, after in pairwise(grey)]
+    return np.array(flows).transpose(0, 3, 1, 2)
 
 
 def box(x: float, top: float, bottom: float) -> tuple[slice, slice]:
-    """The rows and columns of the frame that hold a walker."""
+    """Return the rows and columns of the frame that hold a walker."""
     half = BOX_WIDTH * (bottom - top) / 2
     return slice(max(0, round(top)), round(bottom)), slice(max(0, round(x - half)), round(x + half))
 
@@ -34,6 +49,6 @@ def track_box(track: Track, place: int) -> tuple[slice, slice]:
 
 
 def box_flow(window: Window, track: Track, place: int) -> np.ndarray:
-    """Flow from a track's frame to its next, inside the box, as the camera sees it."""
+    """Return the flow inside the box from a track's frame to the next. It includes the movement of the whole body."""
     region, index = track_box(track, place), track.indices[place]
-    return dense_flow(window.frames[index].grey[region], window.frames[index + 1].grey[region], 11)
+    return dense_flow(window.frames[index].grey[region], window.frames[index + 1].grey[region], FRAME_NEIGHBOURHOOD)

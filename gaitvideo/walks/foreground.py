@@ -1,11 +1,16 @@
-"""The foreground model: what differs from the still scene, whatever the camera's exposure does."""
+"""The foreground: the difference of each frame from the still scene, corrected for changes of exposure."""
 
 import cv2
 import numpy as np
 
 from gaitvideo.video.frames import Window
 
+# The background is the median of this many frames, spread over the window.
 BACKGROUND_SAMPLES = 15
+# Exposure is measured on a grid with about this many pixels along the short side.
+EXPOSURE_GRID = 20
+# This many grey levels are added before dividing, so that noise in dark pixels does not dominate the ratio.
+DARK_OFFSET = np.float32(8)
 
 
 class Foreground:
@@ -13,19 +18,23 @@ class Foreground:
         self.window = window
         self.samples = np.unique(np.linspace(0, len(window.frames) - 1, BACKGROUND_SAMPLES).round().astype(int))
         self.background = median_image([window.frames[index].grey for index in self.samples])
-        step = max(1, min(window.shape) // 20)
-        probes = np.array([frame.grey[::step, ::step].ravel() for frame in window.frames], np.float32)
+        step = max(1, min(window.shape) // EXPOSURE_GRID)
+        grids = np.array([frame.grey[::step, ::step].ravel() for frame in window.frames], np.float32)
         # Most of the picture is background, so the median ratio is the change of exposure.
-        self.gains = np.median((self.background[::step, ::step].ravel() + np.float32(8)) / (probes + 8), axis=1)
+        ratios = (self.background[::step, ::step].ravel() + DARK_OFFSET) / (grids + DARK_OFFSET)
+        self.gains = np.median(ratios, axis=1)
 
     def difference(self, index: int) -> np.ndarray:
-        """Frame minus background, in grey levels."""
+        """Return the frame minus the background, in grey levels."""
         grey = self.window.frames[index].grey
         return cv2.addWeighted(grey, float(self.gains[index]), self.background, -1, 0, dtype=cv2.CV_32F)
 
 
 def median_image(images: list[np.ndarray]) -> np.ndarray:
-    """A sorting network on whole images, many times faster than sorting pixel by pixel."""
+    """Return the median of each pixel. Sorting whole images pairwise is much faster than `np.median`.
+
+    See `benchmarks/video_libraries.py`.
+    """
     for sweep in range(len(images)):
         for low in range(sweep % 2, len(images) - 1, 2):
             pair = images[low : low + 2]

@@ -1,4 +1,4 @@
-"""The walker cut out at one size, facing right, with the background taken away; and the outline in that crop."""
+"""Cutting the walker out at a fixed size, facing right and without the background, and finding the outline."""
 
 import cv2
 import numpy as np
@@ -6,15 +6,22 @@ import numpy as np
 from gaitvideo.walks.foreground import Foreground
 from gaitvideo.walks.track import Track
 
+# The walker is this tall in a crop of ROWS x COLUMNS pixels. Galleries depend on every constant in this file.
 BODY_PIXELS = 64
 ROWS, COLUMNS = 72, 48
-ORIENTATIONS = 4
 # A steeper path runs almost straight at the camera, and its slope is mostly noise.
 MAX_SLOPE = 0.6
+# In crop pixels: anything smoother than the first is removed, and contrast is evened out over the second.
+SHARPENING_SIGMA, CONTRAST_SIGMA = 3, 4
+# The noise level is this multiple of the median edge strength, and at least this many grey levels per pixel.
+NOISE_OVER_MEDIAN, MIN_NOISE = 2.5, 2.5
+# In multiples of the noise level: what is subtracted from every edge, and what is added to the local contrast so that
+# empty regions are not amplified.
+SUBTRACTED_NOISE, CONTRAST_FLOOR = 0.8, 0.5
 
 
 def _slopes(track: Track) -> tuple[float, float]:
-    """How far the head and the feet move down the picture for each pixel that they move to the right."""
+    """Return how far the head and the feet move down the picture, per pixel that they move to the right."""
     if track.facing or np.ptp(track.x) < 1:
         return 0.0, 0.0
     head, feet = np.polyfit(track.x, np.column_stack([track.top, track.bottom]), 1)[0].clip(-MAX_SLOPE, MAX_SLOPE)
@@ -22,7 +29,7 @@ def _slopes(track: Track) -> tuple[float, float]:
 
 
 def crop_transform(track: Track, place: int, zoom: int = 1) -> np.ndarray:
-    """The affine map from a crop's pixels to the frame's."""
+    """Return the affine map from a crop's pixels to the frame's."""
     scale = (track.bottom[place] - track.top[place]) / (BODY_PIXELS * zoom)
     across = track.direction * scale
     return np.array(
@@ -34,7 +41,7 @@ def crop_transform(track: Track, place: int, zoom: int = 1) -> np.ndarray:
 
 
 def cut_out(foreground: Foreground, track: Track, level: bool = False) -> np.ndarray:
-    """(frames, ROWS, COLUMNS) differences from the background.
+    """Return the walker's difference from the background, with shape (frames, ROWS, COLUMNS).
 
     On a path that runs away from the camera, the front foot is higher in the picture than the back foot. `level`
     shears the crop along the path, so that the ground is level as in a side view.
@@ -59,7 +66,10 @@ def cut_out(foreground: Foreground, track: Track, level: bool = False) -> np.nda
 
 
 def blur(images: np.ndarray, sigma: float) -> np.ndarray:
-    """Gaussian blur of the last two axes, as two matrix products: far faster than a call for each small image."""
+    """Apply a Gaussian blur to the last two axes.
+
+    For many small images, two matrix products are faster than SciPy's filter. See `benchmarks/video_libraries.py`.
+    """
 
     def matrix(size: int) -> np.ndarray:
         weights = np.exp(-0.5 * (np.subtract.outer(np.arange(size), np.arange(size)) / sigma) ** 2)
@@ -70,7 +80,7 @@ def blur(images: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def pool(images: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Means over a grid of cells."""
+    """Average the last two axes over a grid of cells."""
 
     def matrix(cells: int, size: int) -> np.ndarray:
         return np.repeat(np.eye(cells, dtype=np.float32), size // cells, axis=1) * (cells / size)
@@ -78,29 +88,40 @@ def pool(images: np.ndarray, rows: int, columns: int) -> np.ndarray:
     return matrix(rows, images.shape[-2]) @ images @ matrix(columns, images.shape[-1]).T
 
 
-def outline(crops: np.ndarray, drop_lines: bool = False) -> np.ndarray:
-    """(frames, ORIENTATIONS, ROWS, COLUMNS) edge strength, upright edges first.
-
-    Only sharp edges count, which leaves out shadows. Their sign is dropped and their contrast evened out, so that a
-    pale coat and a dark one give the same outline. `drop_lines` takes away edges that cross the whole crop, such as
-    the foot of a wall when the camera shakes.
-    """
-    sharp = (crops - blur(crops, 3)).reshape(-1, COLUMNS)
+def _gradients(crops: np.ndarray, drop_lines: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the horizontal and vertical gradients of the sharp detail."""
+    sharp = (crops - blur(crops, SHARPENING_SIGMA)).reshape(-1, COLUMNS)
     dx, dy = (cv2.Sobel(sharp, cv2.CV_32F, *axis, scale=1 / 8).reshape(crops.shape) for axis in ((1, 0), (0, 1)))
     # The crops were filtered as one tall image, which is wrong only where they meet.
     dx[:, [0, -1]] = dy[:, [0, -1]] = 0
     if drop_lines:
-        dy -= np.sort(dy[..., 1::3], axis=2)[..., COLUMNS // 6, None]  # The median along each row.
-    energy = dx * dx + dy * dy
+        dy -= np.sort(dy[..., 1::3], axis=2)[..., COLUMNS // 6, None]  # The median of every third pixel of each row.
+    return dx, dy
+
+
+def _edge_strength(crops: np.ndarray, energy: np.ndarray) -> np.ndarray:
+    """Turn squared gradients into edge strengths, without noise or patterns on the clothes, and with even contrast."""
     strength = np.sqrt(energy)
-    noise = max(2.5, 2.5 * float(np.median(strength[::2, 1::3, ::3])))
+    noise = max(MIN_NOISE, NOISE_OVER_MEDIAN * float(np.median(strength[::2, 1::3, ::3])))
     # One side of a true outline is background. An edge with foreground all round it is a pattern on the clothes.
     inside = cv2.erode(np.abs(crops).reshape(-1, COLUMNS), np.ones((3, 3), np.uint8)).reshape(crops.shape)
-    strength = np.maximum(strength - 0.8 * noise, 0) * energy / (energy + (inside / 2) ** 2 + 1e-6)
-    strength /= np.sqrt(blur(strength * strength, 4)) + 0.5 * noise
-    # The cosine to each orientation, to the fourth power, shares an edge out among them with a constant sum.
+    strength = np.maximum(strength - SUBTRACTED_NOISE * noise, 0) * energy / (energy + (inside / 2) ** 2 + 1e-6)
+    strength /= np.sqrt(blur(strength * strength, CONTRAST_SIGMA)) + CONTRAST_FLOOR * noise
+    return strength
+
+
+def outline(crops: np.ndarray, drop_lines: bool = False) -> np.ndarray:
+    """Return the edge strength in four orientations, vertical first, with shape (frames, 4, ROWS, COLUMNS).
+
+    Only sharp edges count, which leaves out shadows. Their sign is dropped and their contrast is evened out, so that a
+    pale coat and a dark one give the same outline. `drop_lines` removes edges that cross the whole crop, such as the
+    foot of a wall when the camera shakes.
+    """
+    dx, dy = _gradients(crops, drop_lines)
+    energy = dx * dx + dy * dy
+    # An edge is shared among the orientations by the fourth power of its cosine to each. These always sum to 1.5.
     shares = np.stack([dx, (dx + dy) * 0.5**0.5, dy, (dy - dx) * 0.5**0.5], axis=1)
     shares *= shares
     shares *= shares
-    shares *= (strength / (1.5 * energy * energy + 1e-6))[:, None]
+    shares *= (_edge_strength(crops, energy) / (1.5 * energy * energy + 1e-6))[:, None]
     return shares

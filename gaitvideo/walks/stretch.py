@@ -15,11 +15,15 @@ from gaitvideo.walks.track import Track
 
 @dataclass(frozen=True)
 class Stretch:
-    """A few steps at one cadence. A signature is computed from this.
+    """A few steps of one walker at one cadence. A signature is computed from this.
 
-    `crops` is (frames, 72, 48): the difference from the background in grey levels, with the walker 64 pixels tall and
-    facing right. `outlines` is (frames, 4, 72, 48): their edge strength in four orientations. `track.times` holds the
-    frames' times in seconds, and `rhythm.cadence` the steps per second.
+    Attributes:
+        window: The frames in which the stretch was found.
+        track: The walker's position in each frame. `track.times` holds the frames' times in seconds.
+        crops: The difference from the background in grey levels, of shape (frames, 72, 48). The walker is 64 pixels
+            tall and faces right.
+        outlines: The edge strength of the crops in four orientations, of shape (frames, 4, 72, 48).
+        rhythm: The timing of the steps. `rhythm.cadence` is in steps per second.
     """
 
     window: Window
@@ -30,10 +34,12 @@ class Stretch:
 
     @property
     def from_silhouettes(self) -> bool:
+        """Whether the frames were silhouettes, and not ordinary video."""
         return bool(self.track.facing)
 
     @property
     def steps(self) -> float:
+        """The number of steps, which need not be whole."""
         return self.track.seconds * self.rhythm.cadence
 
     @cached_property
@@ -46,13 +52,13 @@ class Stretch:
 
     @cached_property
     def harmonics(self) -> np.ndarray:
-        """(3, orientations, 72, 48): the mean outline, and the cosine and sine of its change with each step."""
+        """The mean outline, and the cosine and sine parts of its change with each step. The shape is (3, 4, 72, 48)."""
         return self.rhythm.harmonics(self.track.times, self.outlines, 2)[:3]
 
     @cached_property
     def shape(self) -> np.ndarray:
-        """The harmonics in 18 x 12 regions."""
-        return pool(blur(self.harmonics, 1.7), 18, 12)
+        """The harmonics, blurred and averaged in 18 x 12 regions. The shape is (3, 4, 18, 12)."""
+        return pool(blur(self.harmonics, sigma=1.7), rows=18, columns=12)
 
 
 def cut_stretch(foreground: Foreground, track: Track, corrected: bool = True) -> Stretch:

@@ -1,4 +1,4 @@
-"""Boxes to tracks: smooth paths of one person going one way, wholly in view."""
+"""Linking boxes into tracks. A track is the smooth path of one person who goes one way and is wholly in view."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,27 +11,43 @@ from gaitvideo.video.frames import Window
 # For each frame that was searched: its index in the window, and its (left, top, right, bottom, centre) boxes in pixels.
 Detections = Iterator[tuple[int, np.ndarray]]
 
+# A chain is a series of boxes of one moving object. It ends when no box joins it for this long.
 MAX_GAP_SECONDS = 0.6
+# A shorter track cannot hold a gait cycle.
 MIN_SECONDS = 0.7
-# Shorter chains are no walks, but can show why a clip has none.
+# Chains that are too short for a walk are kept down to this length, because they can show why a clip has none.
 MIN_CHAIN_SECONDS = 0.35
-# Lengths are in body heights.
+# A chain's speed and height are estimated from its last few boxes.
+RECENT_BOXES = 7
+# Fewer boxes cannot be smoothed.
+MIN_BOXES = 4
+# Heads and feet are smoothed more than the centre, because the boxes' edges jump as the limbs move.
+CENTRE_SMOOTHING_SECONDS, EDGE_SMOOTHING_SECONDS = 0.3, 0.6
+# Outliers are weighted down this many times. An error of a fraction of a pixel is never an outlier.
+ROBUST_ROUNDS, MIN_OUTLIER_PIXELS = 3, 0.3
+MIN_HEIGHT_PIXELS = 12
+
+# The remaining lengths are in body heights.
+# A box joins a chain if it is this near to where the chain expects it.
 MAX_JUMP = 0.45
+# Someone who moves less than this per second is standing.
 MIN_SPEED = 0.12
+# Nearer to the side of the picture, part of the body is out of view.
 SIDE_MARGIN = 0.17
-MAX_CUT = 0.15  # about a head
+# This much, which is about a head, may be cut off by the top or the bottom of the picture.
+MAX_CUT = 0.15
 
 
 @dataclass(frozen=True)
 class Track:
-    """Where the walker is, in pixels, in each of some consecutive frames of a window."""
+    """The walker's position, in pixels, in some consecutive frames of a window."""
 
     indices: np.ndarray
     times: np.ndarray
     x: np.ndarray
     top: np.ndarray
     bottom: np.ndarray
-    facing: int = 0  # 1 or -1 where the way of travel cannot tell it, as on a treadmill
+    facing: int = 0  # For silhouettes, which may not travel: 1 if the walker faces right, and -1 if left.
 
     @property
     def height(self) -> np.ndarray:
@@ -39,7 +55,7 @@ class Track:
 
     @property
     def seconds(self) -> float:
-        """The time that the frames cover, the last one's included."""
+        """The duration of the frames, including that of the last one."""
         return float(np.ptp(self.times)) * len(self.times) / (len(self.times) - 1)
 
     @property
@@ -53,13 +69,13 @@ class Track:
         return Track(indices, times, x, top, bottom, self.facing)
 
     def split(self, longest: float) -> list["Track"]:
-        """Equal parts of at most `longest` seconds."""
+        """Split the track into equal parts of at most `longest` seconds."""
         count = min(int(np.ceil(self.seconds / longest)), len(self.times) // 2)
         return [self.part(places) for places in np.array_split(np.arange(len(self.times)), count)]
 
 
 def smooth(times: np.ndarray, values: np.ndarray, at: np.ndarray, seconds: float) -> np.ndarray:
-    """Local straight-line fits, read at the times `at`, with outliers weighted down (LOWESS)."""
+    """Fit local straight lines with outliers weighted down (LOWESS), and return their values at the times `at`."""
 
     def fit(where: np.ndarray, trust: np.ndarray) -> np.ndarray:
         lags = times - where[:, None]
@@ -71,14 +87,14 @@ def smooth(times: np.ndarray, values: np.ndarray, at: np.ndarray, seconds: float
         return weights @ values - slope * mean_lag
 
     trust = np.ones(len(times))
-    for _ in range(3):
+    for _ in range(ROBUST_ROUNDS):
         errors = np.abs(values - fit(times, trust))
-        trust = 1 / (1 + (errors / (2 * np.median(errors) + 0.3)) ** 2) ** 2
+        trust = 1 / (1 + (errors / (2 * np.median(errors) + MIN_OUTLIER_PIXELS)) ** 2) ** 2
     return fit(at, trust)
 
 
 def link(detections: Detections, times: np.ndarray) -> list[np.ndarray]:
-    """Chains of rows (time, *box). Each box joins the chain that expects it nearest; long chains choose first."""
+    """Link boxes into chains, whose rows are (time, *box). Each chain takes the nearest box, longest chain first."""
     chains: list[list[tuple[float, ...]]] = []
     for index, boxes in detections:
         now, free = times[index], boxes.tolist()
@@ -86,11 +102,12 @@ def link(detections: Detections, times: np.ndarray) -> list[np.ndarray]:
         for chain in sorted(live, key=len, reverse=True):
             if not free:
                 break
-            recent = chain[-7:]
+            recent = chain[-RECENT_BOXES:]
             then, _, top, _, bottom, x = recent[-1]
             height = max(row[4] - row[2] for row in recent)
             if len(recent) > 2:
                 x += (x - recent[0][5]) / (then - recent[0][0]) * (now - then)
+            # The top and the bottom are noisier than the centre, so they count less.
             misses = [np.hypot(box[4] - x, (abs(box[1] - top) + abs(box[3] - bottom)) / 3) for box in free]
             if min(misses) < MAX_JUMP * height:
                 chain.append((now, *free.pop(int(np.argmin(misses)))))
@@ -99,21 +116,22 @@ def link(detections: Detections, times: np.ndarray) -> list[np.ndarray]:
 
 
 def _one_way_parts(chain: np.ndarray, window: Window, shortest: float) -> Iterator[Track]:
+    """Smooth a chain, and yield its parts in which the walker is in view and keeps one direction."""
     seen, _, top, _, bottom, centre = chain.T
     rows, columns = window.shape
     inside = np.minimum(centre, columns - centre) > SIDE_MARGIN * np.median(bottom - top)
     whole = inside & (top > 0.5) & (bottom < rows - 0.5)
-    if whole.sum() < 4:
+    if whole.sum() < MIN_BOXES:
         whole = inside & ((top > 0.5) | (bottom < rows - 0.5))
-    if whole.sum() < 4:
+    if whole.sum() < MIN_BOXES:
         return
     indices = np.flatnonzero((window.times >= seen[inside][0]) & (window.times <= seen[inside][-1]))
     times = window.times[indices]
-    x = smooth(seen[inside], centre[inside], times, 0.3)
-    head, feet = (smooth(seen[whole], edge[whole], times, 0.6) for edge in (top, bottom))
+    x = smooth(seen[inside], centre[inside], times, CENTRE_SMOOTHING_SECONDS)
+    head, feet = (smooth(seen[whole], edge[whole], times, EDGE_SMOOTHING_SECONDS) for edge in (top, bottom))
     height = np.maximum(feet - head, 1)
     speed = np.gradient(x, times) / height
-    in_view = (head > -MAX_CUT * height) & (feet < rows + MAX_CUT * height) & (height > 12)
+    in_view = (head > -MAX_CUT * height) & (feet < rows + MAX_CUT * height) & (height > MIN_HEIGHT_PIXELS)
     heading = np.sign(speed) * (np.abs(speed) > MIN_SPEED) * in_view
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(heading)) + 1, len(times)]):
         if heading[start] and times[stop - 1] - times[start] >= shortest:
@@ -121,5 +139,5 @@ def _one_way_parts(chain: np.ndarray, window: Window, shortest: float) -> Iterat
 
 
 def find_tracks(chains: list[np.ndarray], window: Window, shortest: float = MIN_SECONDS) -> list[Track]:
-    """The parts of the chains that go one way across the picture for at least `shortest` seconds."""
+    """Return the parts of the chains that go one way across the picture for at least `shortest` seconds."""
     return [track for chain in chains for track in _one_way_parts(chain, window, shortest)]

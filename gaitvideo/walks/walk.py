@@ -1,4 +1,4 @@
-"""Frames to walks: stretches in which someone takes at least one full gait cycle."""
+"""Finding the walks in a stream of frames. A walk is a list of stretches in which someone takes a full gait cycle."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from gaitvideo.walks.track import MIN_CHAIN_SECONDS, MIN_SECONDS, Track, find_tr
 
 # Cadence drifts, so a long track is fitted in stretches.
 STRETCH_SECONDS = 3.6
+# A fast walk needs over two frames per step, or its cadence cannot be measured.
 MIN_FRAME_RATE = 7
 
 Walk = list[Stretch]
@@ -34,8 +35,10 @@ class Scene:
     faults: set[Fault]
 
 
-def _judged(foreground: Foreground, track: Track, corrected: bool, from_blobs: bool) -> tuple[Stretch, Fault | None]:
-    """Only a blob takes in a reflection. One that seems to be there is cut off if that leaves a walk."""
+def _cut_and_judge(
+    foreground: Foreground, track: Track, corrected: bool, from_blobs: bool
+) -> tuple[Stretch, Fault | None]:
+    """Cut out a track and test it. A blob can include a reflection, which is cut off if a walk then remains."""
     if corrected and from_blobs and (upper := without_reflection(foreground, track)) is not track:
         stretch = cut_stretch(foreground, upper)
         if not stretch_fault(stretch):
@@ -44,14 +47,14 @@ def _judged(foreground: Foreground, track: Track, corrected: bool, from_blobs: b
     return stretch, stretch_fault(stretch)
 
 
-def _sort_tracks(foreground: Foreground, tracks: list[Track], corrected: bool, from_blobs: bool = False) -> Scene:
+def _judge_tracks(foreground: Foreground, tracks: list[Track], corrected: bool, from_blobs: bool = False) -> Scene:
     walks, faults = [], set()
     for track in tracks:
         walk = []
         for part in track.split(STRETCH_SECONDS):
             if len(part.times) < MIN_FRAME_RATE * part.seconds:
                 continue
-            stretch, fault = _judged(foreground, part, corrected, from_blobs)
+            stretch, fault = _cut_and_judge(foreground, part, corrected, from_blobs)
             if fault:
                 faults.add(fault)
             else:
@@ -64,7 +67,7 @@ def _sort_tracks(foreground: Foreground, tracks: list[Track], corrected: bool, f
 def _silhouette_scene(foreground: Silhouettes) -> Scene:
     chains = link(find_masks(foreground), foreground.window.times)
     tracks = list(mask_tracks(chains, foreground.window))
-    scene = _sort_tracks(foreground, tracks, corrected=True)
+    scene = _judge_tracks(foreground, tracks, corrected=True)
     if not tracks:
         scene.faults.add(Fault.TOO_SHORT)
     return scene
@@ -74,9 +77,10 @@ def _video_scene(window: Window, detector: Detector, corrected: bool) -> Scene:
     foreground = Foreground(window)
     chains = link(detector(foreground), window.times)
     lasting = [chain for chain in chains if np.ptp(chain[:, 0]) >= MIN_SECONDS]
-    scene = _sort_tracks(foreground, find_tracks(lasting, window), corrected, detector is find_blobs)
+    scene = _judge_tracks(foreground, find_tracks(lasting, window), corrected, detector is find_blobs)
     if scene.walks:
         return scene
+    # There is no walk. The rest only looks for the cause.
     if camera_speed(window, np.arange(len(window.frames))) > MAX_CAMERA_SPEED:
         scene.faults.add(Fault.MOVING_CAMERA)
         return scene
@@ -85,12 +89,12 @@ def _video_scene(window: Window, detector: Detector, corrected: bool) -> Scene:
     if is_on_the_spot(window):
         scene.faults.add(Fault.ON_THE_SPOT)
     brief = [track for track in find_tracks(chains, window, MIN_CHAIN_SECONDS) if np.ptp(track.times) < MIN_SECONDS]
-    scene.faults.update(_sort_tracks(foreground, brief, corrected).faults - {Fault.NO_GAIT})
+    scene.faults.update(_judge_tracks(foreground, brief, corrected).faults - {Fault.NO_GAIT})
     return scene
 
 
 def find_scenes(frames: Iterable[Frame], detector: Detector, corrected: bool = True) -> Iterator[Scene]:
-    """One scene for each window. Silhouettes are recognised and used as they are, whatever the detector.
+    """Yield one scene per window. Silhouettes are recognised and used as they are, whatever the detector.
 
     Without `corrected`, walks are cut out as they were for version 1 signatures.
     """

@@ -8,13 +8,17 @@ import numpy as np
 from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.kinds import refuse_other_kind
-from gaitvideo.walks.blobs import MIN_HEIGHT, spaced
+from gaitvideo.walks.blobs import MIN_HEIGHT, spaced_indices
 from gaitvideo.walks.foreground import Foreground
 from gaitvideo.walks.track import Detections
 
+# The network is slow and paths are smooth, so it sees only frames that are this far apart.
 YOLO_GAP_SECONDS = 0.11
+# The size of the network's input, in pixels.
 YOLO_SIDE = 352
 YOLO_MIN_SCORE = 0.5
+# Two boxes with a greater intersection over union show the same person.
+MAX_OVERLAP = 0.35
 MAX_WEIGHTS_BYTES = 512 * 2**20
 
 
@@ -44,19 +48,20 @@ class Yolo:
 
     def __call__(self, foreground: Foreground) -> Detections:
         window = foreground.window
-        for index in spaced(window.times, YOLO_GAP_SECONDS):
+        for index in spaced_indices(window.times, YOLO_GAP_SECONDS):
             yield index, people_in_grid(self._forward(window.frames[index].grey), *window.shape)
 
 
 def people_in_grid(grid: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Boxes from FastestDet's output: objectness, centre offset, size, then the classes, of which person is first."""
-    scores = grid[0].clip(0) ** 0.6 * grid[5].clip(0) ** 0.4
+    """Decode FastestDet's output into boxes. Its channels are objectness, centre offset, size, and then the classes."""
+    objectness, is_person = grid[0].clip(0), grid[5].clip(0)
+    scores = objectness**0.6 * is_person**0.4  # A weighted geometric mean.
     rows, columns = np.nonzero(scores > YOLO_MIN_SCORE)
     cells = grid[:5, rows, columns]
     x = (columns + np.tanh(cells[1])) / grid.shape[2] * width
     y = (rows + np.tanh(cells[2])) / grid.shape[1] * height
-    across, down = np.array([[width], [height]]) / (1 + np.exp(-cells[3:5]))
-    corners = np.column_stack([x - across / 2, y - down / 2, across, down])
-    kept = np.array(cv2.dnn.NMSBoxes(corners.tolist(), scores[rows, columns].tolist(), 0, 0.35), int)
+    box_width, box_height = np.array([[width], [height]]) / (1 + np.exp(-cells[3:5]))
+    corners = np.column_stack([x - box_width / 2, y - box_height / 2, box_width, box_height])
+    kept = np.array(cv2.dnn.NMSBoxes(corners.tolist(), scores[rows, columns].tolist(), 0, MAX_OVERLAP), int)
     boxes = np.column_stack([corners[:, :2], corners[:, :2] + corners[:, 2:], x])[kept]
-    return boxes[down[kept] >= MIN_HEIGHT * min(height, width)]
+    return boxes[box_height[kept] >= MIN_HEIGHT * min(height, width)]

@@ -135,7 +135,7 @@ def _require_usable(walk: Walk) -> None:
 
 
 def embed_walk(system: System, recording: Recording, mat: Mat) -> EmbeddedWalk:
-    """Find and embed a recording's footsteps. Raises `InputError` if none is usable, or if their force is impossible."""
+    """Find and embed a recording's footsteps. Raises `InputError` if none is usable or their force is impossible."""
     walk = read_walk(recording, mat)
     _require_usable(walk)
     try:

@@ -60,7 +60,7 @@ def count_recordings(footsteps: Recordings) -> Counter[str]:
 
 
 class SystemLink(NamedTuple):
-    """The system that made a gallery's embeddings: its fingerprint, its absolute path, and its path from the gallery."""
+    """The system that made a gallery's embeddings: its fingerprint, its full path, and its path from the gallery."""
 
     key: str
     path: str

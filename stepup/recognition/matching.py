@@ -18,11 +18,12 @@ from eval.matching.open_set import MIN_STRANGERS, Decision, OpenSetRule, is_comp
 from stepup.experiment.system import Enrolment, System, every_claim, joined, rows_by_side
 from stepup.recognition.footsteps import from_rows
 
-# The rule's distances are taken after a whitening with this shrinkage, whichever the system scores with, so that one
-# ceiling serves every system.
+# The rule measures distances after a whitening with this shrinkage, whatever the system's own is, so that one
+# ceiling suits every system.
 SHRINKAGE = 0.1
-# About 1% of the pairs of footsteps by different people come this near, if the system was trained on such footsteps.
-# This and the next were set on CAD WALK's training people, with systems that had not seen them.
+# The ceiling is the greatest distance at which a footstep can count as a close match. About 1% of the pairs of
+# footsteps by different people are this close, if the system was trained on such footsteps.
+# This constant and the next were set on CAD WALK's training people, with systems that had not seen them.
 CEILING = 1.0
 # In a gallery of one, the ceiling is this share of the distance between the person's left and mirrored right foot.
 SHARE_OF_FEET_DISTANCE = 0.75
@@ -36,7 +37,7 @@ JudgedStep = tuple[np.ndarray, Decision]
 
 
 def rule_vectors(system: System, footsteps: Enrolment) -> np.ndarray:
-    """Return unit vectors that do not depend on who is enrolled. Each member has the weight that it has in the fusion."""
+    """Return unit vectors that do not depend on who is enrolled. Members are weighted as in the fusion."""
     scorer = system.scorer
     blocks = []
     for recipe, backend, own in zip(scorer.recipes, scorer.backends, footsteps.transformed, strict=True):

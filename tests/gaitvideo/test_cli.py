@@ -99,7 +99,7 @@ def test_the_examples_in_the_manual_run(run, tmp_path, monkeypatch, capsys):
 
 
 def test_identify_answers_for_every_walker_with_times_and_draws_them(run, tmp_path):
-    ann, bo, stranger = (Crossing(Person.draw(seed), clothes=seed) for seed in (1, 2, 7))
+    ann, bo, stranger = (Crossing(Person.from_seed(seed), clothes=seed) for seed in (1, 2, 7))
     for name, crossing in ("Ann", ann), ("Bö", bo):
         write_video(tmp_path / f"{name}.mp4", film([crossing]))
         gaitvideo.enrol(tmp_path / f"{name}.mp4", tmp_path / "g", name=name)

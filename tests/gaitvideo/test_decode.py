@@ -18,7 +18,7 @@ from gaitvideo.video.encode import write_video
 from gaitvideo.video.frames import OVERLAP_SECONDS, WINDOW_SECONDS, Frame, windows
 from gaitvideo.video.simulate import Crossing, Person, film
 
-WALK = [Crossing(Person.draw(1))]
+WALK = [Crossing(Person.from_seed(1))]
 PLAIN = {"libx264": {"preset": "veryfast"}, "libx265": {"preset": "ultrafast", "x265-params": "log-level=none"}}
 
 
@@ -116,7 +116,7 @@ def test_ranges_count_from_one_in_any_order(tmp_path):
     ("name", "options"), [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.avi", {}), ("a.mkv", {})]
 )
 def test_a_truncated_video_is_named(tmp_path, name, options):
-    path = encode(tmp_path / name, film([*WALK, Crossing(Person.draw(1), start=5)]), container_options=options)
+    path = encode(tmp_path / name, film([*WALK, Crossing(Person.from_seed(1), start=5)]), container_options=options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=f"{name}: .*cut short"):
         gaitvideo.extract_signature(path)

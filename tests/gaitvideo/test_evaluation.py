@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import LinearSVC
 
 import gaitvideo
 from eval import InputError, subject_folds
 from gaitvideo.recognition import evaluation as evaluation_module
-from gaitvideo.recognition.classify import CLASSIFIERS, in_gallery_span, knn
-from gaitvideo.recognition.projection import Projection, Recipe
+from gaitvideo.recognition.classify import CLASSIFIERS, knn, linear_features
+from gaitvideo.recognition.projection import Projection, ProjectionOptions, compact
 from gaitvideo.recognition.protocols import Splitter
 from gaitvideo.signatures.signature import Signature
 from gaitvideo.video.encode import write_video
@@ -24,35 +25,56 @@ def clusters(people, each, size=12, seed=0):
     return 5 * rng.normal(size=(people, size))[names] + rng.normal(size=(len(names), size)), names
 
 
+def classify(name, gallery, people, probes):
+    gallery, probes = linear_features(gallery, probes)
+    return CLASSIFIERS[name](gallery, people, probes)
+
+
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize(("people", "each"), [(2, 1), (2, 5), (6, 1), (6, 5)])
 def test_every_classifier_separates_clusters(name, people, each):
     points, names = clusters(people, each + 1)
     probe = np.arange(len(names)) % (each + 1) == 0
-    scores = CLASSIFIERS[name](points[~probe], names[~probe], points[probe])
+    scores = classify(name, points[~probe], names[~probe], points[probe])
     assert scores.argmax(1).tolist() == list(range(people)) and np.isfinite(scores).all()
 
 
 def test_the_svm_is_that_of_scikit_learn():
     points, names = clusters(6, 8)
-    gallery, probes = in_gallery_span(points[::2], points[1::2])
+    gallery, probes = linear_features(points[::2], points[1::2])
     expected = LinearSVC(C=10, dual=False).fit(gallery, names[::2]).decision_function(probes)
-    assert CLASSIFIERS["svm"](points[::2], names[::2], points[1::2]) == pytest.approx(expected, abs=0.03)
+    assert classify("svm", points[::2], names[::2], points[1::2]) == pytest.approx(expected, abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["svm", "logistic"])
 def test_many_people_are_fitted_in_blocks_and_still_told_apart(name, monkeypatch):
     monkeypatch.setattr("gaitvideo.recognition.classify.MAX_PEOPLE_FITTED_TOGETHER", 10)
     points, names = clusters(25, 4, size=60)
-    assert (CLASSIFIERS[name](points[::2], names[::2], points[1::2]).argmax(1) == names[1::2]).all()
+    assert (classify(name, points[::2], names[::2], points[1::2]).argmax(1) == names[1::2]).all()
 
 
 def test_a_large_projection_from_a_sketch_gives_the_exact_scores():
     rng, names = np.random.default_rng(0), np.repeat(np.arange(60), 8)
     points = (rng.normal(size=(60, 500))[names] + rng.normal(size=(480, 500))) / np.arange(1, 501) ** 0.8
-    recipe = Recipe.of(gaitvideo.Settings())
-    quick, exact = (Projection.fit(points, names, one)(points) for one in (recipe, replace(recipe, most=None)))
+    options = ProjectionOptions.for_settings(gaitvideo.Settings())
+    quick, exact = (
+        Projection.fit(points, names, one)(points) for one in (options, replace(options, max_directions=None))
+    )
     assert 0 < np.abs(quick @ quick.T - exact @ exact.T).max() < 0.02
+
+
+def test_pca_is_that_of_scikit_learn():
+    points, names = clusters(4, 6, size=40)
+    ours = Projection.fit(points, names, ProjectionOptions(5, lda=False, by_angle=False))(points)
+    assert np.abs(ours) == pytest.approx(np.abs(PCA(5).fit_transform(points)))
+
+
+def test_compact_vectors_keep_their_products_and_their_zeros():
+    points, _ = clusters(4, 3, size=300)
+    points[5], points[7] = 0, points[6]
+    short = compact(points)
+    assert short.shape == (12, 10) and not short[5].any()
+    assert short @ short.T == pytest.approx(points @ points.T)
 
 
 def test_knn_by_hand():
@@ -62,7 +84,7 @@ def test_knn_by_hand():
 
 def test_lda_finds_the_directions_that_scikit_learn_does():
     points, names = clusters(3, 200, size=5)
-    ours = Projection.fit(points, names, Recipe(0, True, False))(points)
+    ours = Projection.fit(points, names, ProjectionOptions(0, True, False))(points)
     theirs = LinearDiscriminantAnalysis().fit_transform(points, names)
     assert np.abs(np.corrcoef(ours.T, theirs.T)[[0, 1], [2, 3]]).min() > 0.999
 
@@ -70,7 +92,9 @@ def test_lda_finds_the_directions_that_scikit_learn_does():
 @pytest.mark.parametrize(("pca", "lda", "width"), [(0, False, 12), (5, False, 5), (5, True, 3), (0.3, False, 1)])
 def test_pca_and_lda_are_each_optional(pca, lda, width):
     points, names = clusters(4, 6)
-    assert Projection.fit(points, names, Recipe.of(gaitvideo.Settings("afh"), pca, lda))(points).shape == (24, width)
+    assert Projection.fit(points, names, ProjectionOptions.for_settings(gaitvideo.Settings("afh"), pca, lda))(
+        points
+    ).shape == (24, width)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import gaitvideo
 from eval import InputError
 from eval.matching.vectors import unit
-from gaitvideo.recognition.matching import Scorer
+from gaitvideo.recognition.matching import GalleryScorer
 from gaitvideo.signatures.afh import flow_histogram
 from gaitvideo.signatures.signature import NoWalkError
 from gaitvideo.video.encode import write_video
@@ -22,7 +22,7 @@ from gaitvideo.walks.track import Track, smooth
 from gaitvideo.walks.yolo import people_in_grid
 
 quick = settings(derandomize=True, max_examples=30, deadline=None, database=None)
-ANN, BO = Person.draw(1), Person.draw(2)
+ANN, BO = Person.from_seed(1), Person.from_seed(2)
 
 
 def likeness(a, b):
@@ -36,7 +36,7 @@ def ann(sign):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_cadence_and_stride_are_the_drawn_ones(sign, seed):
-    person = Person.draw(seed)
+    person = Person.from_seed(seed)
     signature = sign(film([Crossing(person, clothes=seed)], seed))
     assert signature.cadence == pytest.approx(60 * person.cadence, rel=0.02)
     assert signature.stride == pytest.approx(2 * person.speed / person.cadence, rel=0.08)
@@ -56,10 +56,10 @@ def test_the_gait_is_recognised_and_not_the_clothes_or_the_scenery(sign):
     """Each person is enrolled in one outfit and place, then probed in every other person's."""
     people = np.arange(5)
     vectors = np.array(
-        [[sign(film([Crossing(Person.draw(one), look)], look)).vector for look in people] for one in people]
+        [[sign(film([Crossing(Person.from_seed(one), look)], look)).vector for look in people] for one in people]
     )
     person, look = np.nonzero(people[:, None] != people)
-    named = Scorer.fit(vectors[people, people], people, people >= 0, gaitvideo.Settings())(
+    named = GalleryScorer.fit(vectors[people, people], people, people >= 0, gaitvideo.Settings())(
         vectors[person, look]
     ).argmax(1)
     assert (named == person).mean() >= 0.8
@@ -100,7 +100,7 @@ class Statue(Person):
         (lambda: film([Crossing(ANN, start=-1.5)], seconds=0.85), "full gait cycle"),
         (lambda: film([Crossing(Statue(**vars(ANN)))]), "movement, but no full gait cycle"),
         (lambda: film([Crossing(replace(ANN, cadence=0.7))], seconds=3), "full gait cycle"),
-        (lambda: film([Crossing(ANN)], fps=4), "4.0 frames a second"),
+        (lambda: film([Crossing(ANN)], fps=4), "4.0 frames per second"),
         (
             lambda: zip(
                 np.arange(75) / 25, np.random.default_rng(0).integers(256, size=(75, 90, 120), dtype="u1"), strict=True

@@ -14,7 +14,7 @@ from gaitvideo.video.encode import write_video
 from gaitvideo.video.images import FrameFolder
 from gaitvideo.video.simulate import Crossing, Person, film
 
-ANN = Person.draw(1)
+ANN = Person.from_seed(1)
 
 
 def masks(person, direction=1, start=0.0, frames=45):
@@ -138,7 +138,7 @@ def test_the_gait_energy_image_is_the_mean_of_the_centred_silhouettes(tmp_path):
 def tree(tmp_path_factory):
     root = tmp_path_factory.mktemp("tree")
     for seed in range(1, 5):
-        person = Person.draw(seed)
+        person = Person.from_seed(seed)
         for turn, condition in enumerate(["nm-01", "nm-02", "nm-05", "cl-01"]):
             dressed = replace(person, girth=person.girth + 0.01 * condition.startswith("cl"))
             frames = list(masks(dressed, start=turn / 10, frames=32))
