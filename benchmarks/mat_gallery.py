@@ -5,8 +5,8 @@
 
 Each of 20 people has six steps. The first four are enrolled and the last two probed; a stranger probes with all six.
 `--both-feet` enrols the first two steps of each foot instead.
-`--develop` lays steps of CAD WALK's last 20 training people on a simulated coarse plate, and leaves the emed people
-alone. SYSTEM must not have been trained on the people measured.
+`--develop` lays steps of CAD WALK's last 20 training people on a simulated coarse plate, and does not use the emed
+people. SYSTEM must not have been trained on the people measured.
 """
 
 import io
@@ -44,13 +44,17 @@ def command(*words: object) -> Any:
     return json.loads(output.getvalue())
 
 
-def remember_repeated_work() -> None:
+def cache_repeated_work() -> None:
     """Every gallery has the same system and the same probes, so each is read only once."""
     load, loaded = identification.linked_system, {}
-    vars(identification).update(
-        linked_system=lambda link, *others: loaded.get(link.key) or loaded.setdefault(link.key, load(link, *others)),
-        embed_walk=cache(identification.embed_walk),
-    )
+
+    def load_once(link: Any, *others: Any) -> Any:
+        if link.key not in loaded:
+            loaded[link.key] = load(link, *others)
+        return loaded[link.key]
+
+    identification.linked_system = load_once
+    identification.embed_walk = cache(identification.embed_walk)
 
 
 def emed_steps(archive: str, work: Path) -> Steps:
@@ -63,7 +67,9 @@ def emed_steps(archive: str, work: Path) -> Steps:
 
 
 def development_steps(cad_walk: str, work: Path) -> Steps:
-    training, rng, steps = stepup.load_dataset(Path(cad_walk, "competition")).training, np.random.default_rng(0), {}
+    training = stepup.load_dataset(Path(cad_walk, "competition")).training
+    rng = np.random.default_rng(0)
+    steps: Steps = {}
     for person in training.people[-PEOPLE:]:
         strides = training[np.flatnonzero(training.independent & (training.person == person))[: STEPS // 2]]
         feet = [(stride[side], bool(side)) for _, stride in read_strides(strides) for side in (0, 1)]
@@ -73,14 +79,16 @@ def development_steps(cad_walk: str, work: Path) -> Steps:
     return steps
 
 
-def in_turn(files: list[Path], mat: stepup.Mat) -> list[Path]:
-    """The first step of each foot, then the second of each, and so on."""
+def alternating_feet(files: list[Path], mat: stepup.Mat) -> list[Path]:
+    """Order the files: the first step of each foot, then the second of each, and so on."""
     sides = [stepup.read_walk(file, mat).steps[0].side for file in files]
     return [files[place] for place in sorted(range(len(files)), key=lambda place: sides[:place].count(sides[place]))]
 
 
 def count_answers(steps: Steps, people: list[str], everyone: Path) -> Counter[str]:
-    gallery, counts = shutil.copyfile(everyone, everyone.with_name("some.gallery")), Counter[str]()
+    """Keep only these people in a copy of the gallery, identify every probe, and count the kinds of answers."""
+    gallery = shutil.copyfile(everyone, everyone.with_name("some.gallery"))
+    counts: Counter[str] = Counter()
     if strangers := [name for name in steps if name not in people]:
         command("remove", *strangers, "--gallery", gallery)
     owners = {str(file): name for name in steps for file in steps[name][ENROLLED_STEPS if name in people else 0 :]}
@@ -96,9 +104,10 @@ def count_answers(steps: Steps, people: list[str], everyone: Path) -> Counter[st
 
 def accuracy(system: str, steps: Steps, mat: stepup.Mat, work: Path) -> None:
     rows = [f"{file.name},{name}" for name, files in steps.items() for file in files[:ENROLLED_STEPS]]
-    (manifest := work / "enrol.csv").write_text("\n".join(["file,person", *rows]))
+    manifest, everyone = work / "enrol.csv", work / "everyone.gallery"
+    manifest.write_text("\n".join(["file,person", *rows]))
     settings = "--system", system, "--cell-mm", mat.cell_text, "--hz", mat.hz
-    command("enrol", manifest, "--gallery", everyone := work / "everyone.gallery", *settings)
+    command("enrol", manifest, "--gallery", everyone, *settings)
     print("| People enrolled | Ranked first | Named rightly | Named wrongly | Strangers named |")
     for size in SIZES:
         # Everyone is enrolled at least once at each size. The last gallery wraps round.
@@ -127,13 +136,13 @@ def speed(path: str, steps: Steps, mat: stepup.Mat) -> None:
 
 
 def main(system: str, data: str, *flags: str) -> None:
-    remember_repeated_work()
+    cache_repeated_work()
     with tempfile.TemporaryDirectory() as scratch:
         work, develop = Path(scratch), "--develop" in flags
         steps = development_steps(data, work) if develop else emed_steps(data, work)
         mat = COARSE_PLATE.mat if develop else stepup.Mat((5, 5), 100)
         if "--both-feet" in flags:
-            steps = {name: in_turn(files, mat) for name, files in steps.items()}
+            steps = {name: alternating_feet(files, mat) for name, files in steps.items()}
         accuracy(system, steps, mat, work)
         speed(system, steps, mat)
 

@@ -1,6 +1,6 @@
 """How often `identify` names a stranger, for small galleries of every kind, and recognition on silhouettes.
 
-Reads kth/ and weizmann/masks.mat under $STEPUP_TEST_DATA. Galleries are drawn at random, and strangers are probed only
+Reads kth/ and weizmann/masks.mat under $STEPUP_TEST_DATA. Galleries are chosen at random, and strangers are probed only
 in the places where the gallery was filmed, which is the hard case. Give a signature's name to measure another one.
 """
 
@@ -57,8 +57,10 @@ class Data:
         return Recordings(self.people[rows].tolist(), [""] * len(rows), self.vectors[rows])
 
 
-def draw(data: Data, layout: str, each: int, names: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """The rows that are enrolled, the same people's other rows, and the strangers' rows."""
+def choose_rows(
+    data: Data, layout: str, each: int, names: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """Return the rows that are enrolled, the same people's other rows, and the strangers' rows."""
     places, gallery, others = rng.permutation(np.unique(data.places)), [], []
     for turn, name in enumerate(names):
         allowed = {
@@ -78,12 +80,13 @@ def draw(data: Data, layout: str, each: int, names: np.ndarray, rng: np.random.G
 
 
 def cell(data: Data, settings: gaitvideo.Settings, layout: str, each: int, size: int, background: int) -> str:
+    """Return one cell of the table: the percentage of strangers who are named, and of enrolled people named rightly."""
     if size + background >= len(set(data.people)):
         return "-"
     rng, named, right = np.random.default_rng([each, size]), [], []
     for _ in range(DRAWS):
         names = rng.permutation(np.unique(data.people))
-        rows, own, strangers = draw(data, layout, each, names[:size], rng)
+        rows, own, strangers = choose_rows(data, layout, each, names[:size], rng)
         if not (enrolled := data.recordings(rows)):
             continue
         extra = np.isin(data.people, names[size : size + background])

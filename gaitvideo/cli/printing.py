@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 from eval.matching.answers import ranking_text
-from eval.support.console import note, print_table, warn
+from eval.support.console import format_interval, note, print_table, warn
 from gaitvideo.recognition.answers import Identification
 from gaitvideo.recognition.results import METRICS, Findings, count_range
 from gaitvideo.recognition.strangers import RATES
 
 MAX_PRINTED_GROUPS = 40
+
+
+def _with_interval(rate: float, interval: tuple[float, float]) -> str:
+    return f"{rate:.1f} ({format_interval(interval, decimals=1)})"
 
 
 def warn_about(evaluation: Findings) -> None:
@@ -24,7 +28,7 @@ def print_evaluation(evaluation: Findings) -> None:
             result.protocol,
             result.classifier,
             count_range(result.choices),
-            *("{:.1f} ({:.1f}-{:.1f})".format(result.metrics[key], *result.intervals[key]) for key in METRICS),
+            *(_with_interval(result.metrics[key], result.intervals[key]) for key in METRICS),
         ]
         for result in evaluation.results
     ]
@@ -38,7 +42,7 @@ def print_evaluation(evaluation: Findings) -> None:
         print(f"... and {len(groups) - MAX_PRINTED_GROUPS} more, which --json and --report give.")
     if open_set := evaluation.open_set:
         print(f"\nThe decisions of identify, with {count_range(open_set.people_enrolled)} of the people enrolled:")
-        cells = ["{:.1f} ({:.1f}-{:.1f})".format(rate, *interval) for rate, interval in open_set.rates.values()]
+        cells = [_with_interval(rate, interval) for rate, interval in open_set.rates.values()]
         print_table(list(RATES.values()), [cells])
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from eval import confusion_matrix
 from eval.plots import confusion, det
 from eval.report import Page, page_kind
+from eval.support.console import format_interval
 from eval.support.files import PathLike, refuse_overwrite, require_writable
 from gaitvideo.recognition.plots import MAX_PEOPLE, parallel_coordinates
 from gaitvideo.recognition.projection import Projection
@@ -35,7 +36,7 @@ def _add_protocol(page: Page, protocol: str, results: list[Result]) -> None:
     rows = [
         [
             result.classifier,
-            *((result.metrics[key], "{:.1f} to {:.1f}".format(*result.intervals[key])) for key in METRICS),
+            *((result.metrics[key], format_interval(result.intervals[key], decimals=1)) for key in METRICS),
         ]
         for result in results
     ]
@@ -54,7 +55,7 @@ def _add_open_set(page: Page, open_set: OpenSet) -> None:
         f"These are the decisions of identify, with {count_range(open_set.people_enrolled)} of the people enrolled and "
         "the others as strangers. An enrolled person who is not named is called unknown."
     )
-    cells = [(rate, "{:.1f} to {:.1f}".format(*interval)) for rate, interval in open_set.rates.values()]
+    cells = [(rate, format_interval(interval, decimals=1)) for rate, interval in open_set.rates.values()]
     page.table(list(RATES.values()), [cells])
 
 

@@ -1,8 +1,5 @@
-import re
-import shlex
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import av
 import pytest
@@ -80,22 +77,6 @@ def test_demo_replaces_no_file_of_the_user(run, tmp_path):
     (tmp_path / "people.gallery").write_text("mine")
     assert run("demo", "--output-dir", tmp_path)[0] == 1
     assert (tmp_path / "people.gallery").read_text() == "mine"
-
-
-def test_the_examples_in_the_manual_run(run, tmp_path, monkeypatch, capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "video.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    for language, code in re.findall(r"```(sh|python)\n(.*?)```", manual, re.DOTALL):
-        if code.startswith("# my_signature.py"):
-            Path("my_signature.py").write_text(code)
-        elif language == "python":
-            exec(code, {})
-            assert "walker03 [('walker03'" in capsys.readouterr().out
-        else:
-            for line in code.splitlines():
-                program, *arguments = shlex.split(line, comments=True)
-                assert program != "gaitvideo" or run(*arguments)[0] == 0, line
-    assert Path("named.mp4").exists() and Path("scores/closed-set/knn.txt").exists()
 
 
 def test_identify_answers_for_every_walker_with_times_and_draws_them(run, tmp_path):

@@ -154,13 +154,13 @@ def test_evaluate_gives_people_groups_and_strangers(run, manifest, clips, tmp_pa
                 else:
                     strangers.append(answer.name is not None)
     assert closed["open_set"]["strangers_named"] == pytest.approx(100 * np.mean(strangers))
-    assert closed["open_set"]["named_rightly"] == pytest.approx(100 * np.mean(right)) and np.mean(right) > 0.6
+    assert closed["open_set"]["named_rightly"] == pytest.approx(100 * np.mean(right)) and np.mean(right) > 0.65
 
 
 def test_the_body_signature_beats_the_afh(manifest):
     body, afh = (gaitvideo.evaluate(manifest, gaitvideo.Settings(name)) for name in ("body", "afh"))
     assert body.result("closed-set").metrics["error"] < 15 < afh.result("closed-set").metrics["error"]
-    assert body.result("subject-disjoint").metrics["eer"] < afh.result("subject-disjoint").metrics["eer"] / 2
+    assert body.result("subject-disjoint").metrics["eer"] < 15 < afh.result("subject-disjoint").metrics["eer"] / 2
 
 
 def test_failed_clips_count_as_errors_and_are_listed(clips, tmp_path):

@@ -248,16 +248,21 @@ def test_many_strides_get_the_scores_of_verify(system, walks, monkeypatch):
 def test_the_manuals_examples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("stepup.experiment.run.default_workers", lambda *_: 1)
-    manual, said = (Path(__file__).parents[2] / "docs/identify.md").read_text("utf-8"), ""
-    for language, code in re.findall(r"```(sh|python)\n(.*?)```", manual, re.DOTALL):
+    page = (Path(__file__).parents[2] / "docs/identify.md").read_text("utf-8")
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
+    assert 2 * len(blocks) == page.count("```")
+    printed, variables = "", {}
+    for language, code in blocks:
         if language == "python":
-            exec(code, made := {})
-        for line in filter(None, code.splitlines()) if language == "sh" else ():
-            status, output, errors = cli(*shlex.split(line, comments=True)[1:])
-            assert status == 0, errors
-            said += output
-    assert "walk3.npz: Ann" in said and "walk3.npz: unknown" in said and "accepted as Ben" in said
-    assert made["scores"].argmax(1).tolist() == [1, 1]
+            exec(code, variables := {})
+            continue
+        for line in filter(None, code.splitlines()):
+            program, *arguments = shlex.split(line, comments=True)
+            status, output, errors = cli(*arguments)
+            assert program == "stepup" and status == 0, errors
+            printed += output
+    assert "walk3.npz: Ann" in printed and "walk3.npz: unknown" in printed and "accepted as Ben" in printed
+    assert variables["scores"].argmax(1).tolist() == [1, 1]
     assert names(stepup.identify("walks/002/walk1.npz", "all.gallery")) == ["002"]
     with pytest.raises(InputError, match="--dataset-root"):
         stepup.enrol("walks", "other.gallery", "mat-model/best.pt", MAT)
