@@ -44,7 +44,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     frames = rng.integers(256, size=(BACKGROUND_SAMPLES, 270, 480), dtype=np.uint8)
     crops = rng.random((90, ROWS, COLUMNS), np.float32)
-    # One power iteration is the cheapest setting that is at least as accurate as our randomised method.
+    # scikit-learn's default is several power iterations. One is the setting nearest to our randomised method.
     randomised = PCA(MAX_DIRECTIONS, svd_solver="randomized", iterated_power=1, n_oversamples=1, random_state=0)
 
     print("| Work | Ours | Library |\n| --- | ---: | ---: |")

@@ -13,4 +13,5 @@ from eval.support.names import natural_order
     ],
 )
 def test_numbers_in_names_are_ordered_by_value(names, decimals):
-    assert sorted(reversed(names), key=lambda name: natural_order(name, decimals)) == names
+    backwards = names[::-1]
+    assert sorted(backwards, key=lambda name: natural_order(name, decimals)) == names
