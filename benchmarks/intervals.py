@@ -127,12 +127,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--draws", type=int, default=500)
     parser.add_argument("--worlds", choices=list(WORLDS), nargs="+", default=list(WORLDS))
-    parser.add_argument("--people", type=int, nargs="+", default=[4, 5, 8, 15, 40])
+    parser.add_argument("--only", help="The name of one population.")
+    parser.add_argument("--people", type=int, nargs="+", default=[4, 5, 8, 15, 30, 40])
     options = parser.parse_args()
     print("| World | People | EER | FMR | FNMR | `mean_interval` | False verdicts | With claimed IDs only |")
     print("| --- " * 8 + "|")
     for kind in options.worlds:
         for name, world in WORLDS[kind].items():
+            if options.only not in (None, name):
+                continue
             truth = world.truth()
             for people in options.people:
                 cells = [name, str(people), *measure(world, truth, people, options.draws)]

@@ -21,6 +21,9 @@ SKEW_FADES_AT = 50
 # A small group often lacks the rare person who makes most errors. So the limits always leave room for errors that did
 # not occur, and assume this correlation between them. The key is True for genuine claims and False for impostor claims.
 UNSEEN_CORRELATION = {True: 0.5, False: 0.35}
+# A group can also lack every one of the few people whose genuine claims always fail. The upper limit of such a rate
+# covers the share of people that 1 group in 20 would lack entirely, up to this share. A larger share is not rare.
+RARE_PEOPLE_SHARE = 0.06
 # A rate this close to 0 or 1 differs from it only by rounding, and has no relative variance.
 ROUNDING_ERROR = 1e-12
 
@@ -75,6 +78,9 @@ def rate_limits(rate: float, variance: float, samples: Sequence[Sample]) -> tupl
     low = high = rate
     if min(rate, 1 - rate) > ROUNDING_ERROR:
         low, high = _wilson_limits(rate, _cautious_relative_variance(rate, variance, samples))
+    for sample in samples:
+        if sample.label:
+            high = max(high, min(RARE_PEOPLE_SHARE, 1 - 0.05 ** (1 / sample.people)))
     return min(low, rate - rate * unseen_rate), max(high, rate + (1 - rate) * unseen_rate)
 
 
