@@ -11,7 +11,7 @@ import stepup
 import submissions
 from gaitvideo.cli import app as gaitvideo_app
 from stepup.cli import app, main
-from stepup.experiment import demo, rounds
+from stepup.experiment import demo, growth, rounds
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,7 +37,7 @@ def run_line(line, monkeypatch):
 def quick(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(rounds, "USUAL_PASSES", 1)
-    monkeypatch.setattr(rounds, "NEGLIGIBLE_ERROR", 1)
+    monkeypatch.setattr(growth, "NEGLIGIBLE_ERROR", 1)
     monkeypatch.setattr("stepup.experiment.run.default_workers", lambda *_: 1)
 
 

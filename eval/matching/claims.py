@@ -18,6 +18,8 @@ class Claims:
     enrolments: list[np.ndarray]
     probe: np.ndarray
     target: np.ndarray
+    # For each claim, an enrolment that is left out of its rivals, or -1. Its owner then plays a stranger.
+    absent: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.probe)
@@ -37,10 +39,11 @@ class Claims:
 def claims_among(enrolments: list[np.ndarray], groups: np.ndarray | None = None) -> Claims:
     """Each reference, claimed as every other enrolment. These are impostor claims whose truth needs no probe.
 
+    The reference plays a stranger, since it would match its own enrolment better than any probe could.
     With `groups`, one value per enrolment such as the side of the body, claims stay within a group.
     """
     groups = np.zeros(len(enrolments)) if groups is None else groups
-    probes, targets = [], []
+    probes, targets, absent = [], [], []
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
         rows = np.concatenate([enrolments[member] for member in members])
@@ -48,7 +51,8 @@ def claims_among(enrolments: list[np.ndarray], groups: np.ndarray | None = None)
         others = min(len(members) - 1, max(1, MOST_CLAIMS_AMONG // len(rows)))
         probes.append(rows.repeat(others))
         targets.append(members[(owners[:, None] + 1 + np.arange(others)) % len(members)].ravel())
-    return Claims(enrolments, np.concatenate(probes), np.concatenate(targets))
+        absent.append(members[owners].repeat(others))
+    return Claims(enrolments, *map(np.concatenate, (probes, targets, absent)))
 
 
 def prototype(references: np.ndarray) -> np.ndarray:

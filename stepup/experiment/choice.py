@@ -1,5 +1,6 @@
 """What held-out people choose: each recipe's way of scoring and its members, the fusion and the threshold."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from eval import fit_threshold
 from eval.matching.backend import Scoring
-from stepup.experiment.rehearsal import SCORINGS, Rehearsal
+from stepup.experiment.rehearsal import Rehearsal
 from submissions.weights import Fusion, fit_fusion
 
 # Another way of scoring replaces the usual one if its error is at most this share of that one's, and lower by this.
@@ -96,21 +97,26 @@ def _column(folds: Sequence[Fold], recipe: str, pick: Pick) -> np.ndarray:
     return np.concatenate([pick.scores(fold, recipe)[: len(fold.rehearsal.labels)] for fold in folds])
 
 
-def pick_for(folds: Sequence[Fold], recipe: str) -> Pick:
-    """Its `rounds` start with the best one."""
-    labels = pooled_labels(folds)
+def pick_for(folds: Sequence[Fold], recipe: str, before_round: float = math.inf) -> Pick:
+    """Choose the rounds to average, starting with the best one, and then the way of scoring."""
+    labels, by_round = pooled_labels(folds), folds[0].scores[recipe]
 
     def error(scoring: Scoring, *rounds: int) -> float:
         return soft_error(labels, _column(folds, recipe, Pick(scoring, rounds)))
 
-    usual, *others = SCORINGS
-    ranked = sorted(folds[0].scores[recipe], key=lambda number: error(usual, number))
+    usual, *others = next(iter(by_round.values()))
+    ranked = sorted((number for number in by_round if number < before_round), key=lambda number: error(usual, number))
     errors = [error(usual, *ranked[: count + 1]) for count in range(len(ranked))]
     rounds, usual_error = ranked[: np.argmin(errors) + 1], min(errors)
-    rivals = {scoring: error(scoring, *rounds) for scoring in others}
-    rival = min(rivals, key=rivals.__getitem__)
-    is_clear = rivals[rival] < min(CLEAR_SHARE * usual_error, usual_error - CLEAR_GAP)
-    return Pick(rival if is_clear else usual, tuple(rounds))
+    other_errors = {scoring: error(scoring, *rounds) for scoring in others}
+    best_other = min(other_errors, key=other_errors.__getitem__)
+    is_clear = other_errors[best_other] < min(CLEAR_SHARE * usual_error, usual_error - CLEAR_GAP)
+    return Pick(best_other if is_clear else usual, tuple(rounds))
+
+
+def recipe_error(folds: Sequence[Fold], recipe: str, before_round: float = math.inf) -> float:
+    """The `soft_error` of the recipe alone, at its best pick."""
+    return soft_error(pooled_labels(folds), _column(folds, recipe, pick_for(folds, recipe, before_round)))
 
 
 def choose(folds: Sequence[Fold], picks: Mapping[str, Pick] | None = None) -> Choice:

@@ -11,8 +11,6 @@ from stepup.experiment.plan import Member, Plan
 # A recipe's first member is this short, and gets at most this share of the time. It is replaced if time allows more.
 TRIAL_STEPS, TRIAL_SHARE = 40, 0.03
 FEWEST_STEPS = 10
-# Shares of the training time; a recipe not named here gets 1.
-TIME_SHARES = {"compact": 2.0, "reference": 4.0}
 # Members are planned to end this much before the deadline, since a pace is only an estimate.
 MARGIN = 0.03
 
@@ -33,12 +31,16 @@ class Clock:
         return step * member.steps + other
 
     def _with_time(self, member: Member, seconds: float, most: Mapping[str, int]) -> Member:
-        """The member as it would be with `seconds` of training for each of its time shares."""
+        """The member as it would be if the fastest recipe trained for `seconds`.
+
+        A recipe that is four times as slow gets twice the time, and so half the steps.
+        """
         if not member.steps:
             return member
         steps: float = TRIAL_STEPS
         if member.recipe in self.pace:
-            steps = max(FEWEST_STEPS, seconds * TIME_SHARES.get(member.recipe, 1.0) / self.pace[member.recipe][0])
+            fastest = min(step for step, _ in self.pace.values() if step)
+            steps = max(FEWEST_STEPS, seconds / math.sqrt(fastest * self.pace[member.recipe][0]))
         return replace(member, steps=int(min(steps, most.get(member.recipe, member.steps))), stopped_at=None)
 
     def _longest_first(self, members: Sequence[Member]) -> list[Member]:

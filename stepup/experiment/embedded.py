@@ -23,7 +23,7 @@ def fit_backend(training: Strides, embed: Callable[[Strides], np.ndarray], parts
     embeddings = embed(strides)
     if np.count_nonzero(~is_blank(embeddings)) < 2:
         raise InputError("the training strides are blank", "Check that the arrays hold footsteps, in kPa")
-    return Backend.fit(embeddings, strides.identity, parts)
+    return Backend.fit(embeddings, strides.identity, parts, strides.footwear)
 
 
 @dataclass(frozen=True, eq=False)

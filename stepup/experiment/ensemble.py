@@ -14,13 +14,15 @@ from stepup.experiment.member import Fitted, Task, load_member
 from stepup.experiment.plan import Member, Plan
 from stepup.experiment.rehearsal import GallerySize, Rehearsal
 from stepup.experiment.workers import Workers
+from stepup.models.description import describe_recipe
+from stepup.models.prepared import prepare
 from stepup.models.recipe import Recipe
 from stepup.training.batches import steps_per_epoch
 
 # A member is made again if the time turns out to allow this many times its steps.
 REPLACE_FACTOR = 2
 # A round may take up to this many times its usual steps, rather than leave too little time for another round.
-STRETCH = 2
+STRETCH = 3
 
 
 class Ensemble:
@@ -32,10 +34,13 @@ class Ensemble:
         recipes: dict[str, Recipe],
         origin: dict[str, Any],
         started: float,
+        reading_threads: int | None = None,
     ) -> None:
         self.folder, self.plan, self.recipes, self.origin = folder, plan, recipes, origin
+        self.reading_threads = reading_threads
         everyone, size = dataset.training, GallerySize.of(dataset.references)
         self.competition = dataset.competition() if dataset.references else ()
+        self.parts = everyone, *self.competition
         self.training = [everyone.of_people(set(everyone.people) - set(fold)) for fold in plan.folds]
         self.rehearsals = [Rehearsal(everyone.of_people(fold), size) for fold in plan.folds]
         self.counted_from = started - plan.timing.seconds_used
@@ -45,6 +50,11 @@ class Ensemble:
         data = self.training[member.fold], self.rehearsals[member.fold], self.competition
         folder = self.folder / "members" / member.name
         return Task(member, self.recipes[member.recipe], *data, folder, self.plan.threads, self.origin)
+
+    def add_recipe(self, recipe: Recipe) -> None:
+        """Prepare its data and put it in the plan, which then needs a round of it."""
+        prepare(self.parts, [recipe.view], self.reading_threads)
+        self.recipes[recipe.name], self.plan.recipes[recipe.name] = recipe, describe_recipe(recipe)
 
     def steps_for(self, recipe: str, epochs: int) -> list[int]:
         """For each fold, the steps in that many passes over its training strides."""

@@ -18,7 +18,7 @@ from eval.support.files import fingerprint, remove_own
 from stepup.data.strides import Strides
 from stepup.experiment.embedded import Embedded, fit_backend
 from stepup.experiment.plan import Member
-from stepup.experiment.rehearsal import SCORINGS, Rehearsal
+from stepup.experiment.rehearsal import SCORINGS, Rehearsal, scorings_of
 from stepup.experiment.system import Network, backend_tensors, restore_backend
 from stepup.hardware import Hardware
 from stepup.models.checkpoint import Checkpoint, load_checkpoint, load_tensors, save_tensors, tensor_file, weights_key
@@ -85,16 +85,18 @@ def _embeddings_key(task: Task, network: Network) -> str:
     answer = task.recipe.sample_output(network.model).round(decimals=3).tolist()
     model = weights_key(network.model.state_dict()), answer, task.recipe.view.key
     people = task.training.people, task.rehearsal.trials.fingerprint, vars(task.rehearsal.size)
-    return fingerprint(model, people, task.origin["data"], task.origin["versions"]["stepup-gait"])
+    code = task.origin["versions"]["stepup-gait"], list(map(repr, SCORINGS))
+    return fingerprint(model, people, task.origin["data"], code)
 
 
 def _saved_embeddings(task: Task, network: Network) -> Embedded | None:
     with suppress(InputError):
         saved = load_tensors(task.folder / "embeddings.pt", EMBEDDINGS)
         if saved["key"] == _embeddings_key(task, network):
-            rehearsed = dict(zip(SCORINGS, saved["rehearsed"].numpy(), strict=True))
+            backend = restore_backend(saved)
+            rehearsed = dict(zip(scorings_of(backend), saved["rehearsed"].numpy(), strict=True))
             arrays = {name: saved[name].numpy() for name in ARRAYS}
-            return Embedded(restore_backend(saved), **arrays, rehearsed=rehearsed)
+            return Embedded(backend, **arrays, rehearsed=rehearsed)
     return None
 
 

@@ -10,10 +10,11 @@ from eval.support.files import PathLike, fingerprint
 from stepup.data.fingerprints import strides_key, version_1_key
 from stepup.data.strides import Strides
 from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES
-from stepup.experiment.plan import Member, Plan, Timing, read_plan_file, require_consistent, restore_plan
-from stepup.models.catalogue import BUILT_IN, RecipeLike, find_recipe
+from stepup.experiment.plan import Member, Plan, Timing, deal_folds, read_plan_file, require_consistent, restore_plan
+from stepup.models.catalogue import VERSION_1_RECIPES, RecipeLike, find_recipe
 from stepup.models.description import changed_settings, describe_recipe, restore_recipe
 from stepup.models.recipe import DEFAULT_EPOCHS, Recipe
+from stepup.training.train import DEFAULT_SEED
 
 ELSEWHERE = "Choose another --output-dir, or remove this one"
 VERSION_1_SETTINGS = (
@@ -40,7 +41,7 @@ def _from_version_1(content: dict[str, Any], training: Strides, given: Mapping[s
     """It held only fingerprints of its data and its recipes, and gave further seeds in place of rounds."""
     inputs, folds, recipes = content["inputs"], content["held_out"], {}
     for name in dict.fromkeys(job["recipe"] for job in content["jobs"]):
-        if name not in given and name not in BUILT_IN:
+        if name not in given and name not in VERSION_1_RECIPES:
             raise InputError(f"was made with your own recipe '{name}'", "Name its file with --recipe", path)
         recipes[name] = given.get(name) or find_recipe(name)
     if fingerprint([_version_1_description(recipe) for recipe in recipes.values()]) != inputs["recipes"]:
@@ -79,6 +80,44 @@ def load_plan(path: Path, training: Strides, data: str, given: Mapping[str, Reci
         raise InputError(error.cause, error.remedy, error.path or path) from error
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"is damaged ({error})", "Restore it, or start a new run in another folder", path) from error
+    return plan
+
+
+def _require_same_split(plan: Plan, people: list[int], seed: int | None, folds: int | None, path: PathLike) -> None:
+    changed = []
+    if seed not in (None, plan.seed):
+        changed.append("seed")
+    if folds and (len(plan.folds) != folds or sum(map(len, plan.folds)) != len(people)):
+        changed.append("folds")
+    if changed:
+        raise InputError(f"is a plan with other {' and '.join(changed)}", f"Leave that out. Or: {ELSEWHERE}", path)
+
+
+def open_plan(
+    training: Strides,
+    own: Path,
+    named: PathLike | None,
+    given: Mapping[str, Recipe],
+    *,
+    seed: int | None,
+    folds: int | None,
+    threads: int,
+) -> Plan:
+    """The plan that the user `named`, or else the one in the run's `own` file, or else a new one without members."""
+    data = strides_key(training)
+    found = [load_plan(Path(path), training, data, given) for path in (named, own.exists() and own) if path]
+    if not found:
+        seed = DEFAULT_SEED if seed is None else seed
+        return Plan(data, seed, deal_folds(training.people, seed, folds), threads)
+    plan, saved = found[0], found[-1]
+    _require_same_split(plan, training.people, seed, folds, named or own)
+    # Recipes may have been added to the named plan when it was first run in this folder.
+    added = [member for member in saved.members if member.recipe not in plan.recipes and member.recipe in given]
+    if (plan.folds, plan.threads) != (saved.folds, saved.threads) or not set(saved.members) <= {*plan.members, *added}:
+        raise InputError(f"holds a run with another plan than {named}", ELSEWHERE, own.parent)
+    if named:
+        recipes_of(saved, recipes_of(plan, given, Path(named)), own)
+        plan.timing = Timing(seconds_used=saved.timing.seconds_used if own.exists() else 0.0)
     return plan
 
 

@@ -23,7 +23,8 @@ def _refined(score: Scorer, claims: Claims, margins: np.ndarray) -> np.ndarray:
         for rows, chosen in zip(claims.enrolments, claims.by_enrolment, strict=True)
         for scored in (0, 1)
     ]
-    return score(Claims(enrolments, claims.probe, 2 * claims.target + half))
+    absent = None if claims.absent is None else np.where(claims.absent < 0, -1, 2 * claims.absent)
+    return score(Claims(enrolments, claims.probe, 2 * claims.target + half, absent))
 
 
 def margins_from_batch(score: Scorer, claims: Claims) -> np.ndarray:

@@ -16,7 +16,7 @@ from eval.support.tables import read_text
 from stepup.data.protocol import split_people
 from stepup.models.description import Description
 
-FORMAT, VERSION = "stepup-gait plan", 2
+FORMAT, VERSION = "stepup-gait plan", 3
 PLAN = Kind("run plan", (".json",), marked(rb'\A\{\s*"format(": "stepup-gait plan"|_version": 1,\s*"inputs")'))
 FOLDS = 4
 # Unless the number of folds is given. More held-out people would leave fewer to train on.
@@ -56,6 +56,8 @@ class Timing:
     pace: dict[str, tuple[float, float]] = field(default_factory=dict)
     # The recipes that may get further rounds.
     growing: list[str] = field(default_factory=list)
+    # Whether larger members of the recipes' families may be added. Not if the user named the recipes.
+    tries_sizes: bool = False
     # Why no more members are added, or None while there may be more.
     ended: str | None = None
 

@@ -1,7 +1,7 @@
 """Held-out people, enrolled in galleries like the competition's, so that adapting to a gallery is rehearsed too."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -15,9 +15,30 @@ from stepup.data.strides import Strides
 # S-norm uses this share of the cohort.
 COHORT_SHARE = 0.2
 # The first is used unless held-out people clearly prefer another.
-SCORINGS = tuple(Scoring(shrinkage, top_k) for top_k in (COHORT_SHARE, None) for shrinkage in (0.1, 1.0, 0.01))
+SCORINGS = (
+    *(Scoring(shrinkage, COHORT_SHARE, rivals=True) for shrinkage in (0.2, 2.0, 0.02)),
+    Scoring(0.2, rivals=True),
+)
+# One probe in this many is scored as if its owner were not enrolled, since some real impostors are strangers.
+STRANGER_EVERY = 3
 # Smaller galleries are rehearsed in groups large enough to make at most this many per turn, which bounds the work.
 MOST_GALLERIES_PER_TURN = 8
+
+
+def scorings_of(backend: Backend) -> tuple[Scoring, ...]:
+    """The ways of scoring that held-out people choose among, starting with the usual one."""
+    return (Scoring(plda=True), *SCORINGS) if backend.plda else SCORINGS
+
+
+def with_strangers(claims: Claims, identities: np.ndarray, rows_in_fold: np.ndarray) -> Claims:
+    """Return the same claims, with some probes treated as strangers.
+
+    For each stride that the claims point to, `identities` has its identity and `rows_in_fold` its row among all the
+    held-out strides of its fold. The row decides who is a stranger, so `run` and `report` choose the same probes.
+    """
+    is_own = identities[:, None] == identities[claims.first_references]
+    plays_stranger = is_own.any(1) & (rows_in_fold % STRANGER_EVERY == 0)
+    return replace(claims, absent=np.where(plays_stranger, is_own.argmax(1), -1)[claims.probe])
 
 
 @dataclass(frozen=True)
@@ -48,8 +69,10 @@ class Gallery:
 
     @cached_property
     def all_claims(self) -> Claims:
-        probe, target = (np.r_[getattr(self.claims, name), getattr(self.among, name)] for name in ("probe", "target"))
-        return Claims(self.claims.enrolments, probe, target)
+        columns = (
+            np.r_[getattr(self.claims, name), getattr(self.among, name)] for name in ("probe", "target", "absent")
+        )
+        return Claims(self.claims.enrolments, *columns)
 
 
 class Rehearsal:
@@ -84,15 +107,17 @@ class Rehearsal:
         )
         own = Claims(enrolments, claims.probe[places], np.searchsorted(targets, claims.target[places]))
         sides = self.trials.strides.side[own.first_references]
+        own = with_strangers(own, self.trials.strides.identity, np.arange(len(self.trials.strides)))
         return Gallery(places, own, claims_among(enrolments, sides), sides)
 
     def scores(
-        self, backend: Backend, held_out: np.ndarray, scorings: Sequence[Scoring] = SCORINGS
+        self, backend: Backend, held_out: np.ndarray, scorings: Sequence[Scoring] = ()
     ) -> dict[Scoring, np.ndarray]:
-        """By each way of scoring, from the transformed embeddings of the trials' strides."""
+        """By each way of scoring, from the transformed embeddings of the trials' strides. By default, all ways."""
+        scorings = scorings or scorings_of(backend)
         found = {scoring: np.empty(self.length, np.float32) for scoring in scorings}
         for gallery, among in zip(self.galleries, self.among_places, strict=True):
-            adapted = backend.adapt(held_out, gallery.claims.enrolments, self.enrolments)
+            adapted = backend.adapt(held_out, gallery.claims.enrolments, self.enrolments, gallery.sides)
             for scoring, scores in adapted.scores(held_out, held_out, gallery.all_claims, scorings).items():
                 found[scoring][gallery.places], found[scoring][among] = np.split(scores, [len(gallery.places)])
         return found

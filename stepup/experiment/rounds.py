@@ -4,31 +4,31 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from eval.support.console import note, warn
 from eval.support.errors import InputError
-from stepup.experiment.choice import choose, pick_for, pooled_labels, soft_error
+from stepup.experiment.choice import pick_for
 from stepup.experiment.clock import FEWEST_STEPS, Clock
 from stepup.experiment.ensemble import Ensemble
+from stepup.experiment.growth import Standing, affordable_sizes, untried_sizes
 from stepup.experiment.member import RecipeError
 from stepup.experiment.workers import Workers
 
 DEFAULT_MINUTES = 30.0
 # Time kept for starting Python, and for the choices and the report, which grow with the held-out claims.
 CLOSING_SECONDS, CLOSING_SECONDS_PER_CLAIM = 11, 6e-5
-# The passes over the data in a first round, where time allows. Small networks then mostly stop improving.
-USUAL_PASSES = 40
+# A recipe's first round has at most this many passes over the data, and at most this many steps. It is kept short so
+# that the held-out people can say where the rest of the time should go.
+USUAL_PASSES, FIRST_STEPS = 40, 400
 # A recipe whose longest round is its best tries one this many times as long.
 GROWTH = 3
-# A round has helped if it lowers the held-out error by this share, and no round can help below this error.
-LEAST_GAIN, NEGLIGIBLE_ERROR = 0.03, 0.0005
 # No round is added once less than this share of the time is left.
 UNUSED_SHARE = 0.22
 
 ENDINGS = {
     "time": "The minutes are used.",
     "no gain": "More training has stopped helping on held-out people, so the rest of the minutes are not needed.",
+    "too large": "More training has stopped helping on held-out people, and the next larger models do not fit in the "
+    "minutes, the disk or the memory.",
     "nothing to train": "These recipes have nothing to train, so the rest of the minutes are not needed.",
 }
 
@@ -36,8 +36,10 @@ ENDINGS = {
 def _add_timed_round(ensemble: Ensemble, name: str, steps: int = 0) -> None:
     """Plan a round of at least the usual length, or as long as the recipe itself says. The clock may shorten it."""
     epochs = ensemble.recipes[name].epochs
-    most = max(ensemble.steps_for(name, USUAL_PASSES if epochs is None else epochs))
-    most = max(most, steps) if epochs is None else most
+    if epochs is None:
+        most = max(steps, min(FIRST_STEPS, max(ensemble.steps_for(name, USUAL_PASSES))))
+    else:
+        most = max(ensemble.steps_for(name, epochs))
     ensemble.plan.timing.most_steps[name] = most
     ensemble.plan.add_round(name, [most] * len(ensemble.plan.folds))
 
@@ -48,18 +50,11 @@ def _next_steps(ensemble: Ensemble, name: str) -> int:
     return GROWTH * best if 2 * best > max(steps.values()) else best
 
 
-def _held_out_error(ensemble: Ensemble) -> float:
-    folds = ensemble.folds()
-    choice = choose(folds)
-    return soft_error(pooled_labels(folds), np.concatenate([choice.margins_on(fold) for fold in folds]))
-
-
-def _has_trained_enough(ensemble: Ensemble, name: str) -> bool:
-    """Whether the latest round was not cut so short that it says little about what more training would do."""
-    latest = [
-        one for one in ensemble.plan.members if (one.recipe, one.round) == (name, ensemble.plan.latest_round(name))
-    ]
-    return 2 * min(member.trained_steps for member in latest) >= ensemble.plan.timing.most_steps.get(name, 0)
+def _is_out_of_time(ensemble: Ensemble, clock: Clock, trainable: Sequence[str], is_extension: bool) -> bool:
+    first_round = [one for one in ensemble.plan.members if one.recipe in trainable and not one.round]
+    if clock.duration([replace(one, steps=FEWEST_STEPS) for one in first_round]) > clock.left:
+        return True
+    return clock.left < UNUSED_SHARE * clock.span and not is_extension
 
 
 def _train_while_it_helps(ensemble: Ensemble, workers: Workers, clock: Clock, is_extension: bool) -> str:
@@ -67,23 +62,27 @@ def _train_while_it_helps(ensemble: Ensemble, workers: Workers, clock: Clock, is
 
     An extension, which is a finished run that was given more minutes, tries at least one round.
     """
-    trainable, error = [name for name in ensemble.plan.timing.growing if ensemble.recipes[name].trains], np.inf
+    timing = ensemble.plan.timing
     while True:
         ensemble.make_members(workers, clock)
+        trainable = [name for name in timing.growing if ensemble.recipes[name].trains]
         if not trainable:
             return "nothing to train"
-        shortest = [
-            replace(one, steps=FEWEST_STEPS)
-            for one in ensemble.plan.members
-            if one.recipe in trainable and not one.round
-        ]
-        if clock.duration(shortest) > clock.left or (clock.left < UNUSED_SHARE * clock.span and not is_extension):
+        if _is_out_of_time(ensemble, clock, trainable, is_extension):
             return "time"
-        error, before = _held_out_error(ensemble), error
-        has_helped = NEGLIGIBLE_ERROR < error < (1 - LEAST_GAIN) * before
-        if not (has_helped or is_extension) and all(_has_trained_enough(ensemble, name) for name in trainable):
+        standing = Standing.of(ensemble)
+        if not (standing.has_errors_left or is_extension):
             return "no gain"
-        for name, steps in [(name, _next_steps(ensemble, name)) for name in trainable]:
+        longer = [name for name in trainable if standing.deserves_a_round(name)]
+        larger = affordable_sizes(ensemble, clock, workers.hardware.alone)
+        if not (longer or larger or is_extension):
+            return "too large" if untried_sizes(ensemble) else "no gain"
+        next_steps = {name: _next_steps(ensemble, name) for name in (longer if longer or larger else trainable)}
+        for recipe in larger:
+            ensemble.add_recipe(recipe)
+            timing.growing.append(recipe.name)
+            next_steps[recipe.name] = 0
+        for name, steps in next_steps.items():
             _add_timed_round(ensemble, name, steps)
         is_extension = False
 

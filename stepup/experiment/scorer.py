@@ -34,21 +34,21 @@ class Scorer:
             scores[name].append(backend.scores(enrolled, probed, claims, [scoring])[scoring])
         return self.choice.fuse({name: np.mean(of_recipe, axis=0) for name, of_recipe in scores.items()})
 
-    def centred(self, references: Transformed, enrolments: list[np.ndarray], people: int = 0) -> "Scorer":
-        """Fit the centres to a gallery, and leave the threshold where the held-out people put it."""
+    def centred(
+        self, references: Transformed, enrolments: list[np.ndarray], people: int = 0, sides: np.ndarray | None = None
+    ) -> "Scorer":
+        """Fit the back ends to a gallery, and leave the threshold where the held-out people put it."""
         backends = [
-            backend.adapt(own, enrolments, people) for backend, own in zip(self.backends, references, strict=True)
+            backend.adapt(own, enrolments, people, sides)
+            for backend, own in zip(self.backends, references, strict=True)
         ]
         return replace(self, backends=backends, rise=0.0, enrolled_fmr=None)
 
     def adapt(
         self, references: Transformed, enrolments: list[np.ndarray], people: int = 0, sides: np.ndarray | None = None
     ) -> "Scorer":
-        """Fit the centres and the threshold to a gallery. No probe is used. See `Backend.adapt` for the arguments.
-
-        For single footsteps, `sides` has the side of each enrolment.
-        """
-        centred, among = self.centred(references, enrolments, people), claims_among(enrolments, sides)
+        """Fit the back ends and the threshold to a gallery. No probe is used. `Backend.adapt` has the arguments."""
+        centred, among = self.centred(references, enrolments, people, sides), claims_among(enrolments, sides)
         fused = centred._fused(references, references, among)[~self._unjudged(references, references, among)]
         if not len(fused):
             return centred

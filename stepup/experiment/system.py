@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from eval.matching.backend import Backend, Scoring
 from eval.matching.claims import Claims
+from eval.matching.plda import Plda
 from eval.matching.whitening import Whitening
 from eval.support.errors import InputError
 from eval.support.files import PathLike
@@ -30,6 +31,8 @@ from stepup.models.checkpoint import describe_model, load_tensors, restore_model
 from stepup.models.embed import BATCH_SIZE, embed_arrays, embed_blocks
 from stepup.models.recipe import Recipe, StrideModel
 from submissions.weights import Fusion
+
+BACKEND_ARRAYS = ("cohort", "centre", "enrolled", "enrolled_sides")
 
 
 class Enrolment(NamedTuple):
@@ -214,15 +217,23 @@ class System:
         save_tensors(path, "system", content)
 
 
+def _as_tensors(arrays: Mapping[str, np.ndarray | None]) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(array) for name, array in arrays.items() if array is not None}
+
+
+def _as_arrays(tensors: Mapping[str, torch.Tensor | None]) -> dict[str, Any]:
+    return {name: tensor.numpy() for name, tensor in tensors.items() if tensor is not None}
+
+
 def backend_tensors(backend: Backend) -> dict[str, Any]:
-    whitening = {name: torch.from_numpy(array) for name, array in vars(backend.whitening).items()}
-    centre = None if backend.centre is None else torch.from_numpy(backend.centre)
-    return {"whitening": whitening, "cohort": torch.from_numpy(backend.cohort), "centre": centre}
+    parts = {name: _as_tensors(vars(part)) for name in ("whitening", "plda") if (part := getattr(backend, name))}
+    return parts | _as_tensors({name: getattr(backend, name) for name in BACKEND_ARRAYS})
 
 
 def restore_backend(saved: dict[str, Any]) -> Backend:
-    whitening = Whitening(**{name: tensor.numpy() for name, tensor in saved["whitening"].items()})
-    return Backend(whitening, saved["cohort"].numpy(), None if saved.get("centre") is None else saved["centre"].numpy())
+    plda = Plda(**_as_arrays(saved["plda"])) if "plda" in saved else None
+    arrays = _as_arrays({name: saved.get(name) for name in BACKEND_ARRAYS})
+    return Backend(Whitening(**_as_arrays(saved["whitening"])), plda=plda, **arrays)
 
 
 def restore_choice(saved: dict[str, Any]) -> Choice:

@@ -16,10 +16,14 @@ from eval.support.errors import InputError
 from eval.support.files import PathLike
 from eval.support.tables import read_text
 from stepup.models.recipe import Recipe
+from stepup.models.sizes import SIZES
 from stepup.models.views import View
 
-# Each is the `RECIPE` of the module with its name.
-BUILT_IN = ("reference", "compact", "temporal", "profile", "starter", "inception")
+# Each is the `RECIPE` of the module with its name. Checkpoints know a built-in model by this name.
+MODELS = ("reference", "compact", "temporal", "profile", "starter", "inception", "timing", "kinetics", "force")
+BUILT_IN = (*MODELS, *SIZES)
+# In a file of format version 1, any other name is that of a user's own recipe.
+VERSION_1_RECIPES = MODELS[:4]
 
 RecipeLike = PathLike | Recipe
 
@@ -31,7 +35,9 @@ def find_recipe(recipe: RecipeLike) -> Recipe:
     """
     if isinstance(recipe, Recipe):
         return recipe
-    if recipe in BUILT_IN:
+    if recipe in SIZES:
+        return SIZES[str(recipe)]
+    if recipe in MODELS:
         return import_module(f"stepup.models.{recipe}").RECIPE
     path = Path(recipe)
     if path.suffix.lower() not in (".py", ".toml") or not path.is_file():

@@ -13,13 +13,13 @@ from torch import Tensor
 from eval.support.errors import InputError
 from eval.support.files import PathLike, atomic_write
 from eval.support.kinds import Kind, marked, refuse_other_kind
-from stepup.models.catalogue import BUILT_IN, RecipeLike
+from stepup.models.catalogue import VERSION_1_RECIPES, RecipeLike
 from stepup.models.description import describe_recipe, restore_recipe
 from stepup.models.own_code import OWN, is_own_name
 from stepup.models.recipe import Recipe, StrideModel
 from stepup.models.winner import PLACEHOLDERS, from_winner
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 4 * 2**30
 # How `eval.support.kinds.describe` names each kind of file.
 DESCRIBED = {"checkpoint": "a stepup checkpoint", "system": "a system from 'stepup run'"}
@@ -85,7 +85,7 @@ def describe_model(recipe: Recipe, weights: dict[str, Tensor]) -> dict[str, Any]
 def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew a model by its recipe's name, and always chose `best.pt` by the validation claims."""
     settings = content["recipe"]
-    model = settings["name"] if settings["name"] in BUILT_IN else OWN
+    model = settings["name"] if settings["name"] in VERSION_1_RECIPES else OWN
     return content | {"recipe": {"model": model, "best_by": "claims", "feet": 2} | settings}
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from eval.support.errors import InputError
 from eval.support.files import PathLike
-from stepup.models.catalogue import BUILT_IN, RecipeLike, find_recipe
+from stepup.models.catalogue import MODELS, RecipeLike, find_recipe
 from stepup.models.own_code import is_own_name, same_setting
 from stepup.models.recipe import Recipe
 from stepup.models.views import View
@@ -19,7 +19,7 @@ def holds_own_code(value: Any) -> bool:
 
 
 def describe_recipe(recipe: Recipe) -> Description:
-    model = next((name for name in BUILT_IN if find_recipe(name).model is recipe.model), recipe.plain["model"])
+    model = next((name for name in MODELS if find_recipe(name).model is recipe.model), recipe.plain["model"])
     view = {"kind": recipe.view.name, "size": recipe.view.size}
     return {"recipe": recipe.plain | {"model": model}, "preprocessing": view}
 

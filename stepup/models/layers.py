@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 
+from stepup.models.views import gaussian_resampler
+
 VOLUME = (-3, -2, -1)
 
 
@@ -20,6 +22,48 @@ def cell_timing(roots: Tensor, faint: float = 0.2) -> Tensor:
     """
     cells = roots.square().mean(-3, keepdim=True)
     return roots * (cells + faint * cells.mean(VOLUME, keepdim=True) + 1e-12).rsqrt()
+
+
+def force_curve(roots: Tensor) -> Tensor:
+    """The total force per frame, relative to its mean, from root pressures of shape (..., time, length, width)."""
+    force = roots.square().sum((-2, -1))
+    return force / (force.mean(-1, keepdim=True) + 1e-12)
+
+
+class LoadCurves(nn.Module):
+    """Root pressures to each region's load over time, relative to its own mean, on a coarser `grid`.
+
+    Every touched cell counts the same, however hard the sole presses there. A region over a gap in the sole takes its
+    curve from its neighbours. With `share_of_frame`, the curve of the total force is divided out too.
+    """
+
+    # A cell counts as half touched at this share of the footstep's mean pressure.
+    FAINT = 0.02
+    # The width of the smoothing, in cells of the grid.
+    BLUR = 0.6
+    # A region counts as half present when this share of it is touched.
+    SPARSE = 0.03
+    smoothing: Tensor
+
+    def __init__(self, cells: tuple[int, ...], grid: tuple[int, ...], share_of_frame: bool = False) -> None:
+        super().__init__()
+        along, across = (
+            torch.from_numpy(gaussian_resampler(before, after, self.BLUR))
+            for before, after in zip(cells, grid, strict=True)
+        )
+        self.register_buffer("smoothing", torch.kron(along, across).T.contiguous(), persistent=False)
+        self.grid, self.share_of_frame = tuple(grid), share_of_frame
+
+    def forward(self, roots: Tensor) -> Tensor:
+        pressure = roots.flatten(2).square()
+        means = pressure.mean(1, keepdim=True)
+        damped_means = means + self.FAINT * means.mean(2, keepdim=True) + 1e-12
+        touched, curves = means / damped_means, pressure / damped_means
+        if self.share_of_frame:
+            curves = curves / (curves.mean(2, keepdim=True) + 1e-6)
+            curves = curves * (touched / (curves.mean(1, keepdim=True) + 1e-12))
+        regions = (curves @ self.smoothing) / (touched @ self.smoothing + self.SPARSE)
+        return regions.sqrt().unflatten(2, self.grid)
 
 
 class _SumOverProcesses(torch.autograd.Function):

@@ -6,8 +6,11 @@ A file appears only when it is whole, so preparation can be killed and resumed, 
 import math
 import mmap
 import shutil
+import time
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -19,10 +22,12 @@ from eval.support.files import atomic_write
 from stepup.data.fingerprints import source_key
 from stepup.data.folders import RESTORE
 from stepup.data.footstep import Footstep
-from stepup.data.parallel import in_threads
+from stepup.data.parallel import in_threads, usable_cores
 from stepup.data.raw import read_footsteps
 from stepup.data.strides import Source, Strides
 from stepup.models.views import View
+
+TIMED_FOOTSTEPS = 40
 
 
 def _path(source: Source, view: View) -> Path:
@@ -66,13 +71,37 @@ def _missing(sources: Iterable[Source], views: Sequence[View]) -> list[tuple[Sou
     return jobs
 
 
+def _sources(parts: Sequence[Strides]) -> list[Source]:
+    return list({part.sources[used]: None for part in parts for used in np.unique(part.locate(part.feet)[0])})
+
+
+class Preparation(NamedTuple):
+    """An estimate of what preparing will cost. `disk_share` is the `bytes` as a share of the free space."""
+
+    seconds: float
+    bytes: int
+    disk_share: float
+
+
+def preparation_needed(parts: Sequence[Strides], view: View) -> Preparation:
+    """For the footsteps that the cache lacks. The time is measured on a few of them."""
+    if not (missing := [source for source, _ in _missing(_sources(parts), [view])]):
+        return Preparation(0.0, 0, 0.0)
+    started = time.perf_counter()
+    timed = [view(Footstep(raw, right)) for _, raw, right in islice(read_footsteps(missing[0]), TIMED_FOOTSTEPS)]
+    seconds_each = (time.perf_counter() - started) / len(timed) / min(usable_cores(), len(missing))
+    footsteps = sum(map(len, missing))
+    size = footsteps * footstep_bytes(view)
+    return Preparation(footsteps * seconds_each, size, size / max(1, shutil.disk_usage(cache_root()).free))
+
+
 def prepare(parts: Sequence[Strides], views: Sequence[View], workers: int | None = None) -> None:
     """Inflate each archive that the cache lacks, once for all `views`."""
-    sources = dict.fromkeys(part.sources[used] for part in parts for used in np.unique(part.locate(part.feet)[0]))
+    sources = _sources(parts)
     if not (jobs := _missing(sources, views)):
         return
     root, elsewhere = cache_root(), "Free some space, or set STEPUP_CACHE to a folder on another disk"
-    first = _path(next(iter(sources)), views[0])
+    first = _path(sources[0], views[0])
     try:
         first.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

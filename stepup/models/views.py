@@ -19,6 +19,19 @@ BRIGHTEST = 200
 # The log view keeps pressures up to about 3,000 kPa, which is twice what the floor reads.
 HIGHEST_LOG = 8
 SMALLEST_SIDE, LARGEST_SIDE = 4, 256
+# For the measures view: a typical value, and the spread of its logarithm between people. The units are the sum of kPa,
+# frames, and cells of 5 mm.
+MEASURES = {
+    "force": (20_000, 0.3),
+    "duration": (70, 0.15),
+    "length": (55, 0.08),
+    "width": (20, 0.1),
+    "area": (550, 0.2),
+}
+# Readings above this many times a typical contact's are spikes from a faulty cell.
+SPIKE = 30
+# A cell counts towards the size of a print if its peak reaches this share of a typical contact's.
+TOUCHED = 0.1
 
 
 @cache
@@ -81,15 +94,39 @@ def _log(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
     return np.minimum(np.log1p(pressure) / HIGHEST_LOG, 1) * 255 + 0.5
 
 
-KINDS = {"log": (_log, np.uint8), "minmax": (_min_max, np.float16), "relative": (_relative, np.uint8)}
+def _measures(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
+    """The `MEASURES`, each as the logarithm of its ratio to the typical value, in units of its spread."""
+    if footstep.contact is None:
+        return np.zeros(size, np.float32)
+    pressure = footstep.contact.pressure
+    peak = pressure.max(0)
+    typical_peak = np.median(peak[peak > 0])
+    if peak.max() > SPIKE * typical_peak:
+        pressure = np.minimum(pressure, SPIKE * typical_peak)
+    rows, columns = np.nonzero(peak >= TOUCHED * typical_peak)
+    forces = pressure.sum((1, 2))
+    # The stance was stretched by repeating frames, so the number of different frames gives its duration.
+    frames = 1 + np.count_nonzero(np.diff(forces))
+    values = forces.mean(), frames, np.ptp(rows) + 1, np.ptp(columns) + 1, len(rows)
+    typical, spreads = np.transpose(list(MEASURES.values()))
+    return np.log(values / typical) / spreads
+
+
+KINDS = {
+    "log": (_log, np.uint8),
+    "measures": (_measures, np.float32),
+    "minmax": (_min_max, np.float16),
+    "relative": (_relative, np.uint8),
+}
 
 
 @dataclass(frozen=True)
 class View:
     """What a model sees of each foot.
 
-    `kind` is "minmax", "relative" or "log", and `size` is (time, length, width). Or `kind` is a function of your own.
-    It gets a footstep in kPa as float32 of shape (101, 75, 40), a right foot mirrored, and returns any `size`.
+    `kind` is "minmax", "relative" or "log", and `size` is (time, length, width). Or it is "measures" with the size
+    (5,): force, duration, length, width and area. Or `kind` is a function of your own. It gets a footstep in kPa as
+    float32 of shape (101, 75, 40), a right foot mirrored, and returns any `size`.
     """
 
     kind: str | Callable[[np.ndarray], np.ndarray]
@@ -105,7 +142,12 @@ class View:
             return
         if not isinstance(self.kind, str) or self.kind not in KINDS:
             raise InputError(f"there is no view '{self.kind}'", f"Choose {', '.join(KINDS)}, or give a function")
-        if len(size) != 3 or not all(isinstance(side, int) and SMALLEST_SIDE <= side <= LARGEST_SIDE for side in size):
+        if self.kind == "measures":
+            if size != (len(MEASURES),):
+                raise InputError(f"the measures view has {len(MEASURES)} values, not {size}", "Leave its size as it is")
+        elif len(size) != 3 or not all(
+            isinstance(side, int) and SMALLEST_SIDE <= side <= LARGEST_SIDE for side in size
+        ):
             remedy = f"Give three numbers from {SMALLEST_SIDE} to {LARGEST_SIDE}, like 64,64,32"
             raise InputError(f"{size} is not a sample size", remedy)
 
@@ -130,7 +172,7 @@ class View:
             return self._own(self.kind, footstep)
         volume = KINDS[self.kind][0](footstep, self.size).astype(self.dtype)
         # These views treat the two sides alike, so the small result can be mirrored in place of the recording.
-        return volume[..., ::-1] if footstep.right else volume
+        return volume[..., ::-1] if footstep.right and volume.ndim == 3 else volume
 
     def _own(self, function: Callable[[np.ndarray], np.ndarray], footstep: Footstep) -> np.ndarray:
         if footstep.is_blank:

@@ -121,7 +121,8 @@ def embed_footsteps(system: System, footsteps: Iterable[np.ndarray], right: Sequ
         np.stack([footstep[..., ::-1], footstep] if is_right else [footstep, footstep[..., ::-1]])
         for footstep, is_right in zip(footsteps, right, strict=True)
     )
-    return Enrolment(system.enrol(strides).transformed, np.array(right, int))
+    sides, members = np.array(right, int), zip(system.scorer.backends, system.enrol(strides).transformed, strict=True)
+    return Enrolment([one.whitening.one_foot(own, sides) if one.whitening else own for one, own in members], sides)
 
 
 def _require_usable(walk: Walk) -> None:

@@ -39,9 +39,13 @@ JudgedStep = tuple[np.ndarray, Decision]
 def rule_vectors(system: System, footsteps: Enrolment) -> np.ndarray:
     """Return unit vectors that do not depend on who is enrolled. Members are weighted as in the fusion."""
     scorer = system.scorer
+    shares = {recipe: abs(share) for recipe, share in scorer.choice.shares.items()}
+    # Among the few features that PLDA is used for, strangers often have the same direction by chance.
+    by_cosine = {recipe: share for recipe, share in shares.items() if not scorer.choice.picks[recipe].scoring.plda}
+    shares = by_cosine or shares
     blocks = []
     for recipe, backend, own in zip(scorer.recipes, scorer.backends, footsteps.transformed, strict=True):
-        weight = math.sqrt(abs(scorer.choice.shares[recipe]) / scorer.recipes.count(recipe))
+        weight = math.sqrt(shares.get(recipe, 0) / sum(shares.values()) / scorer.recipes.count(recipe))
         blocks.append(weight * replace(backend, centre=None).vectors(own, SHRINKAGE))
     return np.hstack(blocks, dtype=np.float32)
 
@@ -51,7 +55,8 @@ class _PeopleScorer:
 
     def __init__(self, system: System, people: Sequence[Enrolment]) -> None:
         self.people, self.references = people, joined(people).transformed
-        self.scorer = system.scorer.centred(self.references, rows_by_side(people)[0])
+        rows, sides = rows_by_side(people)
+        self.scorer = system.scorer.centred(self.references, rows, sides=sides)
 
     def __call__(self, probes: Enrolment) -> np.ndarray:
         """Return scores of shape (probes, people)."""

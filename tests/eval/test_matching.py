@@ -5,6 +5,7 @@ from eval import eer
 from eval.matching import cohort as cohorts
 from eval.matching.backend import Backend, Scoring, cannot_be_judged
 from eval.matching.claims import Claims, claims_among
+from eval.matching.rivals import RIVAL_SHARE, GalleryWhitening, rival_penalties
 from eval.matching.vectors import unit
 
 WHITENED = Scoring(0.01)
@@ -84,3 +85,81 @@ def test_claims_among_the_enrolled_are_all_the_impostor_claims(people):
     claims = claims_among(list(np.arange(3 * people).reshape(people, 3)))
     pairs = set(zip(claims.probe.tolist(), claims.target.tolist(), strict=True))
     assert pairs == {(row, other) for row in range(3 * people) for other in range(people) if row // 3 != other}
+
+
+def test_the_difference_of_two_feet_cancels_their_shoes():
+    rng = np.random.default_rng(0)
+
+    def in_shoes(people):
+        """Each person has four shoes of five samples. A shoe adds the same to both feet, in every direction."""
+        owners, shoes = np.arange(20 * people) // 20, np.arange(20 * people) // 5
+        feet = rng.normal(size=(people, 2, 20))[owners] + 3 * rng.normal(size=(4 * people, 1, 20))[shoes]
+        return (feet + 0.3 * rng.normal(size=feet.shape)).reshape(len(owners), -1).astype("f"), owners, shoes % 4
+
+    (training, trained, shoes), (tested, owners, _) = in_shoes(40), in_shoes(10)
+    (claims, labels), backend = everyone_against_everyone(owners), Backend.fit(training, trained, 2, shoes)
+    rows = backend.transform(tested)
+    paired, plain = (
+        one.scores(own, own, claims, [WHITENED])[WHITENED]
+        for one, own in ((backend, rows), (Backend(None, tested), unit(tested)))
+    )
+    assert eer(labels, paired) < 5 and eer(labels, plain) > 25
+
+
+def test_what_differs_between_conditions_is_shrunk_more_than_other_noise():
+    rng = np.random.default_rng(0)
+    owners, shoes = np.arange(4000) // 100, np.arange(4000) // 25
+    samples = np.column_stack([rng.normal(size=160)[shoes], 1.2 * rng.normal(size=4000)]).astype("f")
+    largest = [Backend.fit(samples, owners, 1, given).whitening.axes[:, -1] for given in (None, shoes % 4)]
+    assert abs(largest[0][1]) > 0.99 and abs(largest[1][0]) > 0.99
+
+
+def test_plda_finds_the_one_feature_that_differs_between_people():
+    rng = np.random.default_rng(0)
+
+    def measured(people):
+        owners = np.arange(20 * people) // 20
+        noise = rng.normal(size=(len(owners), 3)) * [0.3, 1, 0]
+        return (noise + [5, 0, 0] * rng.normal(size=(people, 1))[owners]).astype("f"), owners
+
+    backend, (tested, owners) = Backend.fit(*measured(60)), measured(30)
+    (claims, labels), tested = everyone_against_everyone(owners), backend.transform(tested)
+    found = backend.scores(tested, tested, claims, [Scoring(plda=True), WHITENED])
+    assert eer(labels, found[Scoring(plda=True)]) < 10 < 20 < eer(labels, found[WHITENED])
+
+
+def test_the_gallery_whitening_parts_people_who_share_a_direction():
+    shared = unit(np.eye(8)[:4] + 1.5 * np.eye(8)[7])
+    prototypes = np.vstack([shared, np.eye(8)[4:6]])
+    parted = GalleryWhitening(prototypes)(prototypes)
+    assert prototypes[0] @ prototypes[1] > 0.69 and parted[0] @ parted[1] < 0.45
+    assert parted[4:] == pytest.approx(prototypes[4:])
+
+
+def test_only_present_rivals_of_the_same_side_lower_a_score():
+    scores, sides = np.array([[5.0, 3, 2, 9], [-1, -2, -3, -4]]), np.array([0, 0, 0, 1])
+    probe, target, absent = np.array([[0, 0, 0, 0, 1], [0, 1, 1, 3, 0], [-1, -1, 0, -1, -1]])
+    penalties = rival_penalties(scores, Claims([], probe, target, absent), np.arange(4), sides)
+    assert penalties == pytest.approx(RIVAL_SHARE * np.array([3, 5, 2, 0, 0]))
+
+
+def test_a_person_who_enrols_again_is_not_their_own_rival():
+    rng = np.random.default_rng(0)
+    backend, (tested, owners) = Backend.fit(*people_of(rng, 30)), people_of(rng, 10)
+    tested, how = backend.transform(tested), Scoring(0.01, rivals=True)
+    adapted = backend.adapt(tested, everyone_against_everyone(owners)[0].enrolments)
+    first, again = (
+        adapted.scores(tested, tested, Claims([rows], np.arange(70, 80), np.zeros(10, int)), [how])[how].mean()
+        for rows in (np.arange(60, 65), np.arange(65, 70))
+    )
+    assert again == pytest.approx(first, abs=0.08)
+
+
+def test_one_foot_of_a_pair_does_not_depend_on_the_other():
+    rng = np.random.default_rng(0)
+    pairs = (rng.normal(size=(60, 2, 8)) + rng.normal(size=(2, 8))).astype(np.float32)
+    whitening, sides = Whitening.fit(pairs.reshape(60, -1), np.arange(60) // 6, parts=2), np.arange(60) % 2
+    both_alike = (pairs - whitening.mean)[np.arange(60), sides][:, None] + whitening.mean
+    assert np.allclose(
+        whitening.one_foot(whitening.transform(pairs), sides), whitening.transform(both_alike), atol=1e-4
+    )

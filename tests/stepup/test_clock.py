@@ -9,20 +9,31 @@ import numpy as np
 import pytest
 
 import stepup
+from stepup.experiment import growth
 from stepup.experiment.ensemble import Ensemble
 from stepup.experiment.member import Fitted
-from stepup.experiment.plan import Plan, deal_folds
+from stepup.experiment.plan import Plan, Timing, deal_folds
 from stepup.experiment.rehearsal import SCORINGS
 from stepup.experiment.rounds import CLOSING_SECONDS, train_members
+from stepup.hardware import find_hardware, out_of_memory
+from stepup.models.prepared import Preparation
 
 STEP_SECONDS = {"profile": 0, "compact": 0.4, "temporal": 0.1}
+SIZE_SECONDS = {
+    "compact-fine": 0.5,
+    "compact-large": 50,
+    "inception-small": 0.2,
+    "inception-medium": 0.6,
+    "inception": 9,
+}
 
 
 class Machine:
     """Stands in for the workers. `slowness(now)` scales all work, and `gap(steps)` is how good a member is."""
 
-    def __init__(self, count, slowness=lambda now: 1, gap=lambda steps: steps**0.2):
-        self.count, self.slowness, self.gap = count, slowness, gap
+    def __init__(self, count, slowness=lambda now: 1, gap=lambda steps: steps**0.2, useful=None):
+        self.count, self.slowness, self.gap, self.useful = count, slowness, gap, useful
+        self.hardware = find_hardware("cpu")
         self.now, self.running, self.made = 0.0, [], []
 
     @property
@@ -32,11 +43,12 @@ class Machine:
     def start(self, task):
         member, now, steps = task.member, self.now, 0
         while steps < member.steps and now - self.now < task.seconds:
-            now, steps = now + STEP_SECONDS[member.recipe] * self.slowness(now), steps + 1
+            now, steps = now + (STEP_SECONDS | SIZE_SECONDS)[member.recipe] * self.slowness(now), steps + 1
         pace = (now - self.now) / max(steps, 1), 1.0 * self.slowness(now)
         member = replace(member, stopped_at=steps if steps < member.steps else None)
         labels = np.pad(task.rehearsal.labels, (0, task.rehearsal.length - len(task.rehearsal.labels)))
-        scores = self.gap(steps) * labels + np.random.default_rng(member.fold).normal(size=len(labels))
+        gap = self.gap(steps) if self.useful in (None, member.recipe) else 0
+        scores = gap * labels + np.random.default_rng(member.fold).normal(size=len(labels))
         embedded = SimpleNamespace(rehearsed=dict.fromkeys(SCORINGS, scores))
         self.running.append((now + pace[1], Fitted(member, {}, [], embedded, pace)))
 
@@ -49,11 +61,14 @@ class Machine:
 
 @pytest.fixture
 def start(data, tmp_path, monkeypatch):
-    def begin(machine, minutes, **recipes):
+    monkeypatch.setattr(growth, "step_seconds", lambda recipe, _: SIZE_SECONDS[recipe.name])
+    monkeypatch.setattr("stepup.experiment.ensemble.prepare", Mock())
+
+    def begin(machine, minutes, tries_sizes=False, **recipes):
         monkeypatch.setattr(time, "monotonic", lambda: machine.now)
         dataset = stepup.load_dataset(data)
         recipes = {name: stepup.find_recipe(name).replace(batch_size=8) for name in STEP_SECONDS} | recipes
-        plan = Plan("", 0, deal_folds(dataset.training.people, 0), 1)
+        plan = Plan("", 0, deal_folds(dataset.training.people, 0), 1, timing=Timing(tries_sizes=tries_sizes))
         origin = {"data": "", "versions": {"stepup-gait": ""}}
         ensemble = Ensemble(dataset, tmp_path, plan, recipes, origin, machine.now)
         train_members(ensemble, machine, [], minutes, None)
@@ -128,3 +143,33 @@ def test_an_added_recipe_gets_its_time_even_if_it_was_stopped(start, monkeypatch
     interrupt(machine, ensemble, 5, monkeypatch)
     train_members(ensemble, machine, [], 5, None)
     assert longest(ensemble, "added") > 150 and {one.recipe for one in ensemble.plan.members[before:]} == {"added"}
+
+
+def test_more_minutes_try_larger_sizes_and_only_the_useful_one_goes_on(start):
+    def run_for(minutes):
+        machine = Machine(2, gap=lambda steps: np.log1p(steps) / 3, useful="compact-fine")
+        ensemble = start(machine, minutes, tries_sizes=True)
+        assert machine.now + CLOSING_SECONDS < 60 * minutes
+        return ensemble
+
+    assert set(run_for(2).recipes) == set(STEP_SECONDS)
+    ensemble = run_for(240)
+    assert {"compact-fine", "inception-small", "inception-medium"} <= set(ensemble.recipes)
+    assert "compact-large" not in ensemble.recipes
+    assert longest(ensemble, "compact-fine") > max(longest(ensemble, name) for name in ("compact", "temporal"))
+    assert growth.Standing.of(ensemble).choice.shares["compact-fine"] > 0.5
+
+
+def test_named_recipes_get_no_other_sizes(start):
+    assert set(start(Machine(2), 240).recipes) == set(STEP_SECONDS)
+
+
+@pytest.mark.parametrize("lacking", ["disk", "memory"])
+def test_a_size_that_does_not_fit_is_left_out_and_the_run_says_so(start, monkeypatch, capsys, lacking):
+    if lacking == "disk":
+        monkeypatch.setattr(growth, "preparation_needed", lambda *_: Preparation(0, 10**10, 0.3))
+    else:
+        monkeypatch.setattr(growth, "step_seconds", Mock(side_effect=out_of_memory(64)))
+    ensemble = start(Machine(2, gap=lambda steps: 2), 600, tries_sizes=True)
+    assert set(ensemble.recipes) == set(STEP_SECONDS) and ensemble.plan.timing.ended == "too large"
+    assert "'compact-fine' is not tried" in capsys.readouterr().err

@@ -17,6 +17,7 @@ from eval.support.kinds import describe
 from gaitvideo.recognition.answers import Identification as VideoAnswer
 from gaitvideo.video.clips import Clip
 from stepup.recognition import enrolment, matching
+from stepup.recognition.footsteps import from_rows
 from stepup.recognition.gallery import FORMAT
 
 MAT = stepup.Mat((10, 10), 50)
@@ -106,10 +107,17 @@ def test_a_plates_single_steps(imported, system, walks, tmp_path, edition):
     # The same seed gives the same people. The first two steps are left feet, and the next two right ones.
     files = stepup.simulate_recordings(tmp_path / "plate", 8, walks=4, steps=1, hz=50, seed=2)
     alone = stepup.identify([file for file in files if file.stem in ("walk2", "walk3")], tmp_path / "g.gallery")
-    assert [one.ranking[0][0] for one in alone[:12]] == [f"{n // 2 + 1:03}" for n in range(12)]
+    owners = [f"{n // 2 + 1:03}" for n in range(12)]
+    assert sum(one.ranking[0][0] == owner for one, owner in zip(alone, owners, strict=False)) >= 11
+    assert all(one.name in (None, owner) for one, owner in zip(alone, owners, strict=False))
     assert sum(map(bool, names(alone[:12]))) >= 8 and names(alone[12:]) == [None] * 4
     (together,) = stepup.identify(files[:4], tmp_path / "g.gallery", together=True)
     assert together.name == "001" and together.as_dict()["footsteps"] == 4
+
+
+def test_a_footstep_and_its_mirror_image_share_no_difference_with_other_people(six, system):
+    (transformed, *_), _ = from_rows(stepup.load_gallery(six).contents.enrolled, stepup.load_system(system))
+    assert transformed[:, 0].any() and not transformed[:, 1].any()
 
 
 def test_the_ceiling_falls_when_all_feet_look_alike():

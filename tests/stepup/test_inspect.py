@@ -10,7 +10,7 @@ import pytest
 import stepup
 from eval import InputError
 from stepup.experiment.inspection import measures, pictures
-from stepup.models.catalogue import BUILT_IN
+from stepup.models.catalogue import MODELS
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_force_and_centre_of_a_known_load():
 
 def test_the_views_shown_are_those_of_the_recipes():
     shown = {name: view for names, view in pictures.VIEWS.items() for name in names.split(", ")}
-    assert shown == {name: stepup.find_recipe(name).view for name in BUILT_IN}
+    assert shown == {name: stepup.find_recipe(name).view for name in MODELS if name != "force"}
 
 
 def test_a_person_is_shown_in_every_footwear_without_torch(public, tmp_path):

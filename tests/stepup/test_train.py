@@ -45,7 +45,7 @@ def same_weights(first, second):
 def test_a_checkpoint_describes_itself(checkpoint):
     saved = torch.load(checkpoint, weights_only=True)
     assert (saved["format_version"], saved["recipe"]["name"], saved["preprocessing"]["size"]) == (
-        2,
+        3,
         "compact",
         (16, 24, 12),
     )
@@ -169,7 +169,7 @@ def test_a_foreign_or_damaged_checkpoint_is_refused_unrun(checkpoint, tmp_path):
     for content, cause in (
         ({"weights": Trap(tmp_path / "ran")}, "pickled"),
         ({"weight": torch.zeros(1)}, "not a stepup-gait checkpoint"),
-        (saved | {"format_version": 3}, "Upgrade"),
+        (saved | {"format_version": 99}, "Upgrade"),
         (saved | {"weights": {}}, "does not fit"),
         (raw[:middle], "damaged"),
         (raw[:middle] + bytes([raw[middle] ^ 1]) + raw[middle + 1 :], "damaged"),

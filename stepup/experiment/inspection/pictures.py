@@ -15,11 +15,11 @@ from stepup.models.views import View
 # The pressures of each foot, by its side: "Left" or "Right".
 Feet = Mapping[str, np.ndarray]
 
-# The views of the built-in recipes. They are repeated here because importing a recipe loads torch, which takes seconds.
+# The views of the built-in models. They are repeated here because importing a recipe loads torch, which takes seconds.
 VIEWS = {
     "reference, starter": View("minmax", (64, 64, 32)),
-    "compact, profile": View("relative", (16, 24, 12)),
-    "temporal": View("relative", (24, 16, 8)),
+    "compact, timing, profile": View("relative", (16, 24, 12)),
+    "temporal, kinetics": View("relative", (24, 16, 8)),
     "inception": View("log", FOOTSTEP_SHAPE),
 }
 # Percentages of the stance at which frames are shown.

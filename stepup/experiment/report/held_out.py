@@ -15,7 +15,7 @@ from eval.support.files import PathLike, file_digest
 from stepup.experiment.member import EMBEDDINGS
 from stepup.experiment.plan import read_plan_file
 from stepup.experiment.recording import embeddings_digest
-from stepup.experiment.rehearsal import Gallery
+from stepup.experiment.rehearsal import Gallery, with_strangers
 from stepup.experiment.scorer import Scorer
 from stepup.experiment.system import restore_backend, restore_choice
 from stepup.models.checkpoint import load_tensors
@@ -48,7 +48,7 @@ class FoldModels:
         # As in a rehearsal, the claims among the references are scored in the same pass, which halves the work.
         gallery = Gallery(np.arange(len(claims)), claims, claims_among(claims.enrolments, sides), sides)
         backends = [
-            one.adapt(own, claims.enrolments, size) for one, own in zip(self.scorer.backends, pools, strict=True)
+            one.adapt(own, claims.enrolments, size, sides) for one, own in zip(self.scorer.backends, pools, strict=True)
         ]
         margins = replace(self.scorer, backends=backends).margins(pools, pools, gallery.all_claims)
         choice, (margins, among) = self.scorer.choice, np.split(margins, [len(claims)])
@@ -165,9 +165,11 @@ class HeldOut:
         places = np.split(np.arange(len(references)), np.cumsum([len(rows) for rows in enrolments])[:-1])
         probe, person = np.indices((len(probes), len(people))).reshape(2, -1)
         target = person * self.sides + self.record.side[probes][probe]
-        claims = Claims(places, len(references) + probe, target)
+        rows = np.r_[references, probes]
+        identities = 2 * self.record.person[rows] + self.record.side[rows]
+        claims = with_strangers(Claims(places, len(references) + probe, target), identities, rows - fold.first_row)
         sides, size = np.tile(np.arange(self.sides), len(people)), self.record.about.gallery_people * self.sides
-        return fold.scores(np.r_[references, probes], claims, sides, size).reshape(len(probes), len(people))
+        return fold.scores(rows, claims, sides, size).reshape(len(probes), len(people))
 
 
 def _without_record(folder: Path) -> InputError:

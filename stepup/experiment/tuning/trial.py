@@ -9,7 +9,7 @@ import numpy as np
 
 from stepup.data.strides import Strides
 from stepup.experiment.embedded import fit_backend
-from stepup.experiment.rehearsal import SCORINGS, Rehearsal
+from stepup.experiment.rehearsal import Rehearsal, scorings_of
 from stepup.hardware import Hardware
 from stepup.models.embed import embed_strides
 from stepup.models.recipe import Recipe
@@ -41,5 +41,6 @@ class Trial:
                 yield None
                 return
             backend = fit_backend(self.training, embed, recipe.sample_output(model).shape[1])
-            scores = self.rehearsal.scores(backend, backend.transform(embeddings), SCORINGS[:1])
-            yield scores[SCORINGS[0]][: len(self.rehearsal.labels)]
+            usual = scorings_of(backend)[0]
+            scores = self.rehearsal.scores(backend, backend.transform(embeddings), [usual])
+            yield scores[usual][: len(self.rehearsal.labels)]

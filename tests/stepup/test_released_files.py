@@ -1,4 +1,4 @@
-"""Files that release 0.1 wrote. Never make them again: a change that breaks these tests needs a migration."""
+"""Files that releases 0.1 and 0.2 wrote. Never make them again: a change that breaks these tests needs a migration."""
 
 import json
 import shutil
@@ -10,10 +10,12 @@ import torch
 
 import stepup
 import submissions
+from stepup.recognition.link import system_key
 from stepup.training.loop import Training
 from submissions import read_submission
 
 STORED = Path(__file__).with_name("version1")
+RUN_OF_VERSION_2 = STORED.with_name("version2")
 TINY = STORED / "tiny.py"
 
 
@@ -27,17 +29,31 @@ def test_a_stopped_training_ends_with_its_old_weights(small, tmp_path):
     folder = shutil.copytree(STORED / "stopped", tmp_path / "stopped")
     ours, theirs = (
         torch.load(path)["weights"]
-        for path in (stepup.train(small, folder, TINY, resume=True).last, STORED / "unbroken.pt")
+        for path in (stepup.train(small, folder, TINY, resume=True, float32=True).last, STORED / "unbroken.pt")
     )
     assert all(torch.allclose(ours[name], theirs[name], atol=1e-4) for name in theirs)
 
 
-def test_a_system_gives_its_old_scores(small):
-    system = stepup.load_system(STORED / "run", recipes=[TINY])
+@pytest.mark.parametrize("stored", [STORED / "run", RUN_OF_VERSION_2], ids=["1", "2"])
+def test_a_system_gives_its_old_scores(small, stored):
+    system = stepup.load_system(stored, recipes=[TINY])
     enrolled, probed = np.load(small / "2 - Reference/reference_data.npz"), np.load(small / "3 - Probe/probe_data.npz")
     enrolments = [system.enrol([enrolled[str(row)], enrolled[str(row + 1)]]) for row in (0, 2, 4)]
     scores = [system.verify(enrolments[claim // 3], probed[str(claim)]).score for claim in range(9)]
-    assert scores == pytest.approx(read_submission(STORED / "run/submission.zip").scores, abs=1e-3)
+    assert scores == pytest.approx(read_submission(stored / "submission.zip").scores, abs=1e-3)
+
+
+def test_a_gallery_still_knows_its_system_of_version_2():
+    assert system_key(stepup.load_system(RUN_OF_VERSION_2, recipes=[TINY])) == "5ab9a598740240d227454f33"
+
+
+def test_a_run_of_version_2_is_scored_anew_without_training(small, tmp_path, monkeypatch):
+    monkeypatch.delattr(Training, "step")
+    folder = shutil.copytree(RUN_OF_VERSION_2, tmp_path / "run")
+    result = stepup.run(small, folder, recipes=[TINY], members_at_once=1)
+    assert result.members == 3 and all(
+        pick.scoring.rivals for pick in stepup.load_system(folder, recipes=[TINY]).scorer.choice.picks.values()
+    )
 
 
 def test_a_run_keeps_its_scores_and_is_upgraded_without_training(small, tmp_path, monkeypatch):
