@@ -20,7 +20,7 @@ from submissions import read_truth
 
 CENTRE = np.array([37, 20])
 STEP_GAIN, CELL_NOISE = 0.22, 0.2
-FLOOR_KPA = 5
+FLOOR_KPA, CEILING_KPA = 5, 1500
 
 # Changes a left footstep, or a mirrored right one.
 Change = Callable[[np.ndarray], np.ndarray]
@@ -57,19 +57,26 @@ def upright(footstep: np.ndarray) -> np.ndarray:
     cells = np.argwhere(footstep.max(0) > 10)
     down, across = np.linalg.eigh(np.cov(cells.T))[1][:, 1]
     down, across = np.sign(down) * np.array([down, across])
-    turned = _resampled(footstep, np.array([[down, -across], [across, down]]), cells.mean(0))
-    return np.roll(turned, (CENTRE - _box(turned.max(0) > 10)[0]).round().astype(int), (1, 2))
+    return centred(_resampled(footstep, np.array([[down, -across], [across, down]]), cells.mean(0)))
+
+
+def centred(footstep: np.ndarray) -> np.ndarray:
+    """With the box of its touched cells in the middle of the frame."""
+    return np.roll(footstep, (CENTRE - _box(footstep.max(0) > 10)[0]).round().astype(int), (1, 2))
 
 
 def read_soles(path: Path) -> list[np.ndarray]:
-    """Each person's sole as a pattern of gains: the tread without the wearer's own load, and 0 where it has a gap."""
+    """Each person's sole as a pattern of gains, with 0 where it has a gap.
+
+    A print does not say whether a heavy region is due to the sole or to its wearer. Half is put down to each.
+    """
     prints, soles = np.load(path), []
     for person in np.unique(prints["person"]):
         peaks = prints["peak"][prints["person"] == person].astype(np.float32)
         peak = peaks[np.argmax((peaks > 12).sum((1, 2)))]
         touched = peak > 12
         load = ndimage.gaussian_filter(peak * touched, 4) / ndimage.gaussian_filter(touched * 1.0, 4).clip(1e-3)
-        soles.append(touched * peak / load.clip(1))
+        soles.append(touched * peak / np.sqrt(load.clip(1)))
     return soles
 
 
@@ -79,14 +86,17 @@ def shoe(sole: np.ndarray, foot_size: np.ndarray, rng: np.random.Generator) -> C
     pattern = _resampled(sole, np.diag(size / (foot_size * rng.uniform(1.03, 1.12, 2))), centre)
     zones = ndimage.zoom(np.exp(0.3 * rng.standard_normal((5, 2))), (15, 20), order=1)
     gains, cushion, stiffness = (pattern * zones).astype(np.float32), rng.uniform(1.2, 2.2), rng.uniform(0.7, 1)
-    time = np.linspace(0, 1, 101)
-    warp = rng.normal(0, 0.025) * np.sin(np.pi * time) + rng.normal(0, 0.015) * np.sin(2 * np.pi * time)
-    frames = (100 * (time + warp)).round().clip(0, 100).astype(int)
+    time = np.linspace(0, 1, 101)[:, None]
+    warp = rng.normal(0, 0.04) * np.sin(np.pi * time) + rng.normal(0, 0.02) * np.sin(2 * np.pi * time)
+    # A heel or a rocker also moves the front of the foot in time against the back.
+    roll = rng.normal(0, 0.04) * np.sin(np.pi * time) * np.linspace(-1, 1, 75)
+    frames = (100 * (time + warp + roll)).round().clip(0, 100).astype(int)
 
     def wear(footstep: np.ndarray) -> np.ndarray:
-        pressure = ndimage.gaussian_filter(footstep[frames], (1, cushion, cushion), truncate=3) ** stiffness * gains
-        force = footstep[frames].sum((1, 2), keepdims=True)
-        return pressure * force / pressure.sum((1, 2), keepdims=True).clip(1e-3)
+        retimed = footstep[frames, np.arange(75)]
+        pressure = ndimage.gaussian_filter(retimed, (1, cushion, cushion), truncate=3) ** stiffness * gains
+        force = retimed.sum((1, 2), keepdims=True)
+        return centred(pressure * force / pressure.sum((1, 2), keepdims=True).clip(1e-3))
 
     return wear
 
@@ -126,23 +136,22 @@ class Cohort:
         """Write the people in the public release's layout. Each real stride is used once, in one footwear."""
         for person, strides in people.items():
             rng = np.random.default_rng([seed, person])
-            feet = [
-                self.build(upright(foot.astype("f"))) for left, right in strides for foot in (left, right[..., ::-1])
-            ]
+            mirrored = (foot for left, right in strides for foot in (left, right[..., ::-1]))
+            feet = [self.build(upright(foot.clip(0, CEILING_KPA).astype("f"))) for foot in mirrored]
             footwear = self._footwear(np.median([_box(foot.max(0) > 10)[1] for foot in feet], axis=0), rng)
             # The shoe that is enrolled gets more strides, so that some are left to probe it.
             bounds = (np.array([0.38, 0.6, 0.8])[: len(footwear) - 1] * len(strides)).astype(int)
             for (name, wear), rows in zip(footwear.items(), np.split(np.arange(len(strides)), bounds), strict=True):
                 steps = [self._recorded(wear(feet[2 * row + side]), side, rng) for row in rows for side in (0, 1)]
-                _write_trial(root / f"{person:03}" / name / "W1", person, steps)
+                write_trial(root / f"{person:03}" / name / "W1", person, steps)
 
     def _recorded(self, footstep: np.ndarray, right: int, rng: np.random.Generator) -> np.ndarray:
         gains = rng.lognormal(0, STEP_GAIN) * rng.lognormal(0, CELL_NOISE, footstep.shape[1:])
         pressure = self.floor(footstep * gains.astype(np.float32))
-        return (pressure * (pressure > FLOOR_KPA)).clip(0, 1500).astype(np.uint16)[..., :: -1 if right else 1]
+        return (pressure * (pressure > FLOOR_KPA)).clip(0, CEILING_KPA).astype(np.uint16)[..., :: -1 if right else 1]
 
 
-def _write_trial(folder: Path, person: int, steps: list[np.ndarray]) -> None:
+def write_trial(folder: Path, person: int, steps: list[np.ndarray]) -> None:
     write_archive(folder / TRIAL_ARCHIVE, enumerate(steps))
     same = {"ParticipantID": person, "Footwear": folder.parent.name, "Speed": "W1", "PassID": 0, "Exclude": 0}
     sides = {"FootstepID": range(len(steps)), "Side": ["Left", "Right"] * (len(steps) // 2)}

@@ -5,22 +5,19 @@
 Finished work in WORK_FOLDER is kept. See `cohorts.py` for how the data sets are made.
 """
 
-import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from cohorts import Cohort, other_build, other_floor, read_soles, real_people
+from galleries import write_gallery
 
 import eval
 import stepup
 from eval.matching.claims import Claims
-from eval.support.tables import write_table
-from stepup.data.archive import write_archive
-from stepup.data.layout import PROBE, REFERENCE, TRAINING
+from stepup.data.layout import TRAINING
 from stepup.data.protocol import draw_references
-from stepup.data.raw import read_strides
 from stepup.data.strides import Strides
 from stepup.experiment.scorer import Scorer
 
@@ -38,16 +35,6 @@ def draw_gallery(tested: Strides, people: int, references: int, rng: np.random.G
     return claims, tested.person[claims.probe] == np.array(enrolled)[claims.target]
 
 
-def write_gallery(root: Path, tested: Strides, claims: Claims) -> None:
-    """`run` learns the size of the gallery from this. Its probes are only the references again."""
-    references = tested[np.concatenate(claims.enrolments)]
-    for part in (REFERENCE, PROBE):
-        shutil.rmtree(root / part.folder, ignore_errors=True)
-        write_archive(root / part.folder / part.archive, read_strides(references))
-        columns = {"Index": range(len(references)), part.person_column: references.person.tolist()}
-        write_table(root / part.folder / part.table, columns)
-
-
 def measure(scorer: Scorer, embedded: list[np.ndarray], claims: Claims, labels: np.ndarray) -> list[float]:
     margins = scorer.margins(embedded, embedded, claims)
     found, best = (eval.leaderboard_metrics(labels, margins, at) for at in (0, eval.best_threshold(labels, margins)))
@@ -58,7 +45,9 @@ def rows(root: Path, tests: dict[str, Strides], people: int, references: int) ->
     first = next(iter(tests.values()))
     write_gallery(root, first, draw_gallery(first, people, references, np.random.default_rng(0))[0])
     system = stepup.load_system(stepup.run(root, root.with_name(f"{root.name}-run"), steps=STEPS).system)
-    plain = replace(system.scorer, backends=[replace(one, centre=None) for one in system.scorer.backends], rise=0.0)
+    plain = replace(
+        system.scorer, backends=[replace(one, centre=None, enrolled=None) for one in system.scorer.backends], rise=0.0
+    )
     for name, tested in tests.items():
         embedded, rng, found = system.transformed(tested), np.random.default_rng(1), []
         for _ in range(DRAWS if people < 15 else DRAWS // 4):
