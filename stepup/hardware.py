@@ -15,6 +15,7 @@ from torch import Tensor, distributed
 
 from eval.support.console import warn
 from eval.support.errors import InputError
+from eval.support.memory import keep_freed_memory
 
 CPU_RESIDENT_BYTES = 2**29
 GPU_RESIDENT_SHARE = 0.6
@@ -149,6 +150,8 @@ def communication_backend(device: torch.device) -> str:
 
 
 def find_hardware(device: str = "auto", float32: bool = False) -> Hardware:
+    """Choose the device and its precision, and join the other processes if torchrun started this one."""
+    keep_freed_memory()
     chosen = _device(device)
     precision = torch.float32 if float32 else _precision(chosen)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:

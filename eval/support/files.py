@@ -13,6 +13,8 @@ from eval.support.errors import InputError
 from eval.support.kinds import MEANINGFUL_SUFFIXES, Kind, describe
 
 PathLike = str | os.PathLike[str]
+# A file's path, inode, size, modification time and status change time.
+Stamp = tuple[str, int, int, int, int]
 
 # Some formats, such as CSV, cannot carry a mark that says we wrote them. This hidden file lists those in its folder.
 OUTPUT_LIST = ".stepup-gait-outputs"
@@ -132,10 +134,10 @@ def fingerprint(*parts: object) -> str:
     return short_digest(json.dumps(parts, sort_keys=True).encode())
 
 
-def file_stamp(path: PathLike) -> tuple[str, int, int, int]:
+def file_stamp(path: PathLike) -> Stamp:
     """Return values that change when a file changes, without reading the file.
 
     The status change time is included, because copying over a file can keep its modification time.
     """
-    status = Path(path).stat()
-    return str(Path(path).resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    status = (path := Path(path).absolute()).stat()
+    return str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -19,7 +19,7 @@ import numpy as np
 from isal import isal_zlib
 
 from eval.support.errors import InputError
-from eval.support.files import atomic_write, file_stamp
+from eval.support.files import Stamp, atomic_write, file_stamp
 from eval.support.kinds import refuse_other_kind
 from stepup.data.folders import RESTORE, require_file
 
@@ -83,7 +83,7 @@ def read_header(read: Callable[[int], bytes]) -> Header:
 
 
 @lru_cache(maxsize=4)
-def _directory(stamp: tuple[str, int, int, int]) -> dict[str, zipfile.ZipInfo]:
+def _directory(stamp: Stamp) -> dict[str, zipfile.ZipInfo]:
     with zipfile.ZipFile(stamp[0]) as archive:
         return {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from eval.support.errors import InputError
-from eval.support.files import file_digest, file_stamp, fingerprint
+from eval.support.files import Stamp, file_digest, file_stamp, fingerprint
 from stepup.data.dataset import Dataset
 from stepup.data.folders import RESTORE
 from stepup.data.strides import Source, Strides
@@ -22,7 +22,7 @@ VERSION_1_TAIL_BYTES = 8192
 
 
 @lru_cache(maxsize=2**15)
-def _archive_digest(stamp: tuple[str, int, int, int]) -> str:
+def _archive_digest(stamp: Stamp) -> str:
     """A zip's directory lists the size and checksum of every array, so the arrays need not be read."""
     with Path(stamp[0]).open("rb") as file:
         size = file.seek(0, os.SEEK_END)

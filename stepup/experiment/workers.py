@@ -3,10 +3,7 @@
 import io
 import os
 import pickle
-import signal
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -19,7 +16,7 @@ from torch import distributed
 
 from eval.support.errors import InputError
 from eval.support.files import atomic_write
-from stepup.data.parallel import usable_cores
+from stepup.data.parallel import start_worker_process, usable_cores
 from stepup.experiment.member import Fitted, Task, make_member
 from stepup.hardware import Hardware
 from stepup.models.checkpoint import tensor_file
@@ -50,13 +47,7 @@ class _Log(io.TextIOWrapper):
 
 
 def _start_worker(parent: int, hardware: Hardware) -> None:
-    def end_with_parent() -> None:
-        while psutil.pid_exists(parent) and (os.name != "posix" or os.getppid() == parent):
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    start_worker_process(parent)
     if sys.stderr.isatty():
         sys.stderr = _Log(sys.stderr.buffer, line_buffering=True)
     if hardware.is_gpu:

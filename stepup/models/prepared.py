@@ -22,12 +22,18 @@ from eval.support.files import atomic_write
 from stepup.data.fingerprints import source_key
 from stepup.data.folders import RESTORE
 from stepup.data.footstep import Footstep
-from stepup.data.parallel import in_threads, usable_cores
+from stepup.data.parallel import in_processes, in_threads, worker_count
 from stepup.data.raw import read_footsteps
 from stepup.data.strides import Source, Strides
 from stepup.models.views import View
 
+# The cost of preparing a view is estimated from this many footsteps.
 TIMED_FOOTSTEPS = 40
+# For fewer footsteps, starting processes takes longer than it saves.
+FEWEST_FOR_PROCESSES = 2000
+
+# A source, and the file to write for each view that it still needs.
+Job = tuple[Source, dict[View, Path]]
 
 
 def _path(source: Source, view: View) -> Path:
@@ -38,7 +44,8 @@ def footstep_bytes(view: View) -> int:
     return math.prod(view.size) * view.dtype.itemsize
 
 
-def _write(source: Source, paths: dict[View, Path]) -> None:
+def _write(job: Job) -> None:
+    source, paths = job
     prepared = {view: np.empty((len(source), *view.size), view.dtype) for view in paths}
     for place, raw, right in read_footsteps(source):
         try:
@@ -54,19 +61,18 @@ def _write(source: Source, paths: dict[View, Path]) -> None:
             stream.write(array.data)
 
 
-def _size(path: Path) -> int | None:
+def _is_whole(path: Path, source: Source, view: View) -> bool:
     try:
-        return path.stat().st_size
+        return path.stat().st_size == len(source) * footstep_bytes(view)
     except OSError:
-        return None
+        return False
 
 
-def _missing(sources: Iterable[Source], views: Sequence[View]) -> list[tuple[Source, dict[View, Path]]]:
+def _missing(sources: Iterable[Source], views: Sequence[View]) -> list[Job]:
     jobs = []
     for source in sources:
         paths = {view: _path(source, view) for view in views}
-        sizes = {view: _size(path) for view, path in paths.items()}
-        if lacking := {view: paths[view] for view in paths if sizes[view] != len(source) * footstep_bytes(view)}:
+        if lacking := {view: path for view, path in paths.items() if not _is_whole(path, source, view)}:
             jobs.append((source, lacking))
     return jobs
 
@@ -89,7 +95,7 @@ def preparation_needed(parts: Sequence[Strides], view: View) -> Preparation:
         return Preparation(0.0, 0, 0.0)
     started = time.perf_counter()
     timed = [view(Footstep(raw, right)) for _, raw, right in islice(read_footsteps(missing[0]), TIMED_FOOTSTEPS)]
-    seconds_each = (time.perf_counter() - started) / len(timed) / min(usable_cores(), len(missing))
+    seconds_each = (time.perf_counter() - started) / len(timed) / min(worker_count(None), len(missing))
     footsteps = sum(map(len, missing))
     size = footsteps * footstep_bytes(view)
     return Preparation(footsteps * seconds_each, size, size / max(1, shutil.disk_usage(cache_root()).free))
@@ -118,8 +124,12 @@ def prepare(parts: Sequence[Strides], views: Sequence[View], workers: int | None
         needed = sum(len(source) * footstep_bytes(view) for source, paths in jobs for view in paths)
         if needed > (free := shutil.disk_usage(root).free):
             raise InputError(f"needs {needed / 1e9:.2f} GB, but {free / 1e9:.2f} GB is free", elsewhere, root)
-        note(f"Preparing {sum(len(source) for source, _ in jobs):,} footsteps: {needed / 1e9:.2f} GB of disk in {root}")
-        in_threads("Preparing", lambda job: _write(*job), jobs, workers)
+        footsteps = sum(len(source) for source, _ in jobs)
+        note(f"Preparing {footsteps:,} footsteps: {needed / 1e9:.2f} GB of disk in {root}")
+        # A user's own view may use things that cannot be sent to another process.
+        is_built_in = not any(callable(view.kind) for view in views)
+        use_processes = is_built_in and footsteps >= FEWEST_FOR_PROCESSES and worker_count(workers) > 1
+        (in_processes if use_processes else in_threads)("Preparing", _write, jobs, workers)
     finally:
         lock.release()
 
@@ -128,9 +138,10 @@ class Prepared:
     """The prepared footsteps of some strides."""
 
     def __init__(self, strides: Strides, view: View, workers: int | None = None) -> None:
-        prepare([strides], [view], workers)
         self.strides, self.view = strides, view
         self.paths = {used: _path(strides.sources[used], view) for used in np.unique(strides.locate(strides.feet)[0])}
+        if not all(_is_whole(path, strides.sources[used], view) for used, path in self.paths.items()):
+            prepare([strides], [view], workers)
 
     def _stored(self, number: int) -> np.ndarray:
         while True:

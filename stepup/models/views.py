@@ -41,14 +41,28 @@ def _interpolation(before: int, after: int) -> np.ndarray:
     return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(before))).astype(np.float32)
 
 
+def _span(is_used: np.ndarray) -> slice:
+    """The shortest slice that holds every true value."""
+    places = np.flatnonzero(is_used)
+    return slice(places[0], places[-1] + 1) if len(places) else slice(0, 0)
+
+
 def _min_max(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
+    """Resize trilinearly, then scale the range to [0, 1]. Only the box that the foot touched needs computing."""
+    lowest, volume = footstep.raw.min(), np.zeros(size, np.float16)
     time, length, width = map(_interpolation, footstep.raw.shape, size)
-    pressure = footstep.raw.astype(np.float32, order="C")
-    # With its least value taken off first, a constant volume stays exactly constant.
-    pressure -= pressure.min()
-    volume = np.tensordot(time, length @ pressure @ width.T, 1)
-    volume -= volume.min()
-    return volume / (volume.max() or 1)
+    rows, columns = (_span((footstep.peak > lowest).any(axis)) for axis in (1, 0))
+    new_rows, new_columns = _span(length[:, rows].any(1)), _span(width[:, columns].any(1))
+    if not (box := volume[:, new_rows, new_columns]).size:
+        return volume
+    # With its lowest value subtracted first, everything outside the box is exactly zero.
+    pressure = np.subtract(footstep.raw[:, rows, columns], lowest, dtype=np.float32, order="C")
+    resized = np.tensordot(time, pressure, 1)
+    resized = length[new_rows, rows] @ np.tensordot(resized, width[new_columns, columns].T, 1)
+    if box.shape == size:
+        resized -= resized.min()
+    box[:] = resized / (resized.max() or 1)
+    return volume
 
 
 def gaussian_resampler(
@@ -170,7 +184,7 @@ class View:
     def __call__(self, footstep: Footstep) -> np.ndarray:
         if callable(self.kind):
             return self._own(self.kind, footstep)
-        volume = KINDS[self.kind][0](footstep, self.size).astype(self.dtype)
+        volume = KINDS[self.kind][0](footstep, self.size).astype(self.dtype, copy=False)
         # These views treat the two sides alike, so the small result can be mirrored in place of the recording.
         return volume[..., ::-1] if footstep.right and volume.ndim == 3 else volume
 

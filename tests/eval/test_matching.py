@@ -7,6 +7,7 @@ from eval.matching.backend import Backend, Scoring, cannot_be_judged
 from eval.matching.claims import Claims, claims_among
 from eval.matching.rivals import RIVAL_SHARE, GalleryWhitening, rival_penalties
 from eval.matching.vectors import unit
+from eval.matching.whitening import Whitening
 
 WHITENED = Scoring(0.01)
 

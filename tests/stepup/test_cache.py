@@ -6,6 +6,7 @@ import sys
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -197,3 +198,17 @@ def test_clearing_reaches_video_signatures_and_does_not_break_a_running_job(data
         clear_cache()
     assert not [*own_cache.rglob("*.bin"), *own_cache.rglob("*.json")]
     assert np.array_equal(prepared.take(strides.feet), before)
+
+
+def test_processes_prepare_the_same_arrays_as_threads_and_name_a_fault(copy, monkeypatch):
+    by_threads = first_person(copy)
+    clear_cache()
+    monkeypatch.setattr(cache, "FEWEST_FOR_PROCESSES", 1)
+    monkeypatch.setattr(cache, "worker_count", lambda _: 2)
+    monkeypatch.delattr(cache, "in_threads")
+    assert np.array_equal(first_person(copy), by_threads)
+    source = stepup.load_dataset(copy).training.sources[0]
+    np.savez(source.path, **{key: np.nan * array for key, array in np.load(source.path).items()})
+    with pytest.raises(InputError, match="NaN or infinite") as raised:
+        first_person(copy)
+    assert Path(raised.value.path) == source.path

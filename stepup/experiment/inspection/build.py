@@ -112,7 +112,7 @@ def _of_part(page: Page, root: Path, part: TestPart, index: int) -> Sample:
     return sample
 
 
-def _usual_order(trial: Trial) -> tuple[int, list[object]]:
+def _usual_order(trial: Trial) -> tuple[int, object]:
     known = FOOTWEAR.index(trial.footwear) if trial.footwear in FOOTWEAR else len(FOOTWEAR)
     return known, natural_order(f"{trial.footwear} {trial.speed}")
 
