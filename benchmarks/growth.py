@@ -24,7 +24,9 @@ from stepup.data.walkers import TYPICAL_LENGTH, Shoe, Walker, footstep, new_shoe
 
 SEED = 21
 # Test people come in groups of this size, of whom 15 are enrolled.
-GROUP, GROUPS = 22, 3
+GROUP, GROUPS = 22, 6
+# Per trial, for training people and for test people. StepUP has about 76.
+TRAINING_FOOTSTEPS, TEST_FOOTSTEPS = 16, 7
 # In cells of 5 mm. The first models see a foot in cells three times as wide, which blurs such ripples away.
 WAVELENGTHS = (2.4, 3.2)
 # How many people train, and how many footsteps each has, where people differ in only one thing.
@@ -61,9 +63,10 @@ def write_alike(folder: Path, person: int, differ: Callable[..., tuple[Walker, S
 
 
 def write_simulated(folder: Path, person: int) -> None:
+    footsteps = TRAINING_FOOTSTEPS if folder.name == "data" else TEST_FOOTSTEPS
     for footwear in FOOTWEAR:
         for speed in SPEEDS:
-            simulate_trial(Trial(folder / f"{person:03}" / footwear / speed, person, footwear, speed), 7, SEED)
+            simulate_trial(Trial(folder / f"{person:03}" / footwear / speed, person, footwear, speed), footsteps, SEED)
 
 
 def write_people(work: Path, training: int, write: Callable[[Path, int], None]) -> None:

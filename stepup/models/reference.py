@@ -25,7 +25,8 @@ class ReferenceNet(FootModel):
     # A smaller input leaves nothing after the last block.
     smallest_side = 17
 
-    def __init__(self, size: tuple[int, ...], feet: int = 2) -> None:
+    def __init__(self, size: tuple[int, ...], feet: int = 2, width: float = 1.0) -> None:
+        """`width` multiplies the channels of every block."""
         super().__init__(size)
         if min(size) < self.smallest_side or max(size) < self.smallest_side + 4:
             cause = f"a sample size of {size} is too small for this network"
@@ -35,7 +36,9 @@ class ReferenceNet(FootModel):
         self.convolutions = nn.ModuleList()
         self.strides = [steps for _, _, step in self.blocks for steps in ((1, step, step), (step, 1, 1))]
         before = 1
-        for after, k, stride in self.blocks:
+        for published, k, stride in self.blocks:
+            after = max(1, round(width * published))
+            # With this many channels between its two convolutions, a block has the weights of one k x k x k kernel.
             middle = k**3 * before * after // (k**2 * before + k * after)
             self.convolutions.append(nn.Conv3d(before, middle, (1, k, k), (1, stride, stride)))
             self.convolutions.append(nn.Conv3d(middle, after, (k, 1, 1), (stride, 1, 1)))

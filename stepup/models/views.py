@@ -51,7 +51,7 @@ def _min_max(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
     """Resize trilinearly, then scale the range to [0, 1]. Only the box that the foot touched needs computing."""
     lowest, volume = footstep.raw.min(), np.zeros(size, np.float16)
     time, length, width = map(_interpolation, footstep.raw.shape, size)
-    rows, columns = (_span((footstep.peak > lowest).any(axis)) for axis in (1, 0))
+    rows, columns = (_span(footstep.peak.max(axis) > lowest) for axis in (1, 0))
     new_rows, new_columns = _span(length[:, rows].any(1)), _span(width[:, columns].any(1))
     if not (box := volume[:, new_rows, new_columns]).size:
         return volume
