@@ -1,68 +1,98 @@
-"""What each part of the compact recipe and its back end is worth, on folds of training people.
+"""What each part of the back end and the augmentation is worth, on the first fold of `soles.py`. Run that first.
 
-python benchmarks/ablation.py CADWALK_COMPETITION WORK_FOLDER
+python benchmarks/ablation.py WORK_FOLDER
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from altered import write_with_shoes
+from galleries import Result, measure, separate_strides
+from soles import GROUPS
 
 import stepup
-from eval import eer, subject_folds
-from eval.matching.backend import Scoring
-from stepup.data.protocol import validation_trials
+from eval import eer
+from eval.matching.backend import Backend, Scoring
+from eval.matching.claims import Claims
 from stepup.data.strides import Strides
-from stepup.experiment.embedded import fit_backend
-from stepup.experiment.rehearsal import COHORT_SHARE
+from stepup.experiment.embedded import backend_strides
+from stepup.experiment.rehearsal import SCORINGS
 from stepup.hardware import find_hardware
-from stepup.models.compact import RECIPE
 from stepup.models.embed import embed_strides
 from stepup.training.loop import Training
 
-STEPS = 400
-FOLDS = 3
-SWITCHES = ("soles", "people", "batches", "whitening", "S-norm")
-LEFT_OUT = ((), ("S-norm",), ("whitening", "S-norm"), ("batches",), ("people",), ("soles",), RECIPE.augment)
+STEPS, SEEDS = 400, 3
+USUAL = SCORINGS[0]
+# For each row: how it differs from the usual back end.
+BACK_ENDS = {
+    "Nothing": {},
+    "Rivals": {"scoring": replace(USUAL, rivals=False)},
+    "Rivals and adaptation": {"scoring": replace(USUAL, rivals=False), "adapts": False},
+    "S-norm": {"scoring": replace(USUAL, top_k=None)},
+    "The sum and difference of the feet": {"parts": 1},
+    "The weight of footwear in the whitening": {"knows_footwear": False},
+    "Whitening": {"scoring": replace(USUAL, shrinkage=None)},
+}
+Embed = Callable[[Strides], np.ndarray]
 
 
-def errors(strides: Strides) -> list[float]:
-    """The EER of each row, averaged over folds. Each fold has a seed of its own."""
-    hardware, found = find_hardware(), []
-    for seed, (trained, tested) in enumerate(subject_folds(strides.person, FOLDS)):
-        members, trials = {}, validation_trials(strides[tested])
-        for off in LEFT_OUT:
-            recipe = replace(
-                RECIPE,
-                augment=tuple(name for name in RECIPE.augment if name not in off),
-                strides_per_person=None if "batches" in off else RECIPE.strides_per_person,
-            )
-            if recipe not in members:
-                training = Training(recipe, strides[trained], strides[tested], hardware, seed, steps=STEPS)
-                for step in range(STEPS):
-                    training.step(step)
-                embed = partial(embed_strides, training.learner.model, recipe.view, hardware=hardware, saved=False)
-                backend = fit_backend(strides[trained], embed, parts=2)
-                members[recipe] = backend, backend.transform(embed(trials.strides))
-            backend, held_out = members[recipe]
-            scoring = Scoring(None if "whitening" in off else 0.1, None if "S-norm" in off else COHORT_SHARE)
-            found.append(eer(trials.labels, backend.scores(held_out, held_out, trials.claims, [scoring])[scoring]))
-    return np.reshape(found, (FOLDS, -1)).mean(0).tolist()
+def embedder(recipe: stepup.Recipe, training: Strides, tested: Strides, seed: int) -> Embed:
+    model, hardware = recipe.build(), find_hardware()
+    if recipe.trains:
+        # The steps are taken directly, so the people given for validation are never looked at.
+        loop = Training(recipe, training, tested, hardware, seed, steps=STEPS)
+        for step in range(STEPS):
+            loop.step(step)
+        model = loop.learner.model
+    return partial(embed_strides, model, recipe.view, hardware=hardware)
 
 
-def main(cadwalk: Path, work: Path) -> None:
-    shod = work / "cadwalk-with-shoes"
-    if not shod.exists():
-        write_with_shoes(cadwalk, shod)
-    sets = {"CAD WALK": cadwalk, "CAD WALK, simulated shoes": shod}
-    columns = [errors(stepup.load_dataset(root).training) for root in sets.values()]
-    print("|", " | ".join([*SWITCHES, *sets]), "|\n|" + " --- |" * (len(SWITCHES) + len(sets)))
-    for off, row in zip(LEFT_OUT, zip(*columns, strict=True), strict=True):
-        print("|", " | ".join(["-" if name in off else "yes" for name in SWITCHES] + [f"{x:.2f}" for x in row]), "|")
+def tested(
+    embed: Embed,
+    training: Strides,
+    groups: list[Strides],
+    scoring: Scoring = USUAL,
+    parts: int = 2,
+    adapts: bool = True,
+    knows_footwear: bool = True,
+) -> Result:
+    strides = backend_strides(training)
+    backend = Backend.fit(embed(strides), strides.identity, parts, strides.footwear if knows_footwear else None)
+
+    def of_group(group: Strides) -> Callable[[Claims], np.ndarray]:
+        rows = backend.transform(embed(group))
+
+        def score(claims: Claims) -> np.ndarray:
+            adapted = backend.adapt(rows, claims.enrolments) if adapts else backend
+            return adapted.scores(rows, rows, claims, [scoring])[scoring]
+
+        return score
+
+    return measure(of_group, groups)
+
+
+def main(folder: Path) -> None:
+    training, groups = stepup.load_dataset(folder / "data").training, [separate_strides(folder / one) for one in GROUPS]
+    small = stepup.find_recipe("compact-small")
+
+    def seeds_of(recipe: stepup.Recipe) -> list[Embed]:
+        return [embedder(recipe, training, groups[0], seed) for seed in range(SEEDS if recipe.trains else 1)]
+
+    def mean_eer(embedders: list[Embed], **changes: object) -> str:
+        results = [tested(embed, training, groups, **changes) for embed in embedders]
+        return f"{np.mean([eer(result.labels, result.scores) for result in results]):.1f}"
+
+    columns = seeds_of(stepup.find_recipe("timing")), seeds_of(small)
+    print("| Left out | `timing` | `compact-small` |")
+    for name, changes in BACK_ENDS.items():
+        print(f"| {name} | {' | '.join(mean_eer(column, **changes) for column in columns)} |", flush=True)
+    for name in small.augment:
+        without = small.replace(augment=tuple(other for other in small.augment if other != name))
+        print(f"| The augmentation `{name}` | | {mean_eer(seeds_of(without))} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]) / "fold1")

@@ -1,4 +1,7 @@
-"""Pressure recordings to claim scores. Names load on first use, so that scoring a zip never waits for torch."""
+"""Verify people from the pressure of their footsteps.
+
+Each name is imported when it is first used, so that scoring a zip never waits for torch.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,6 +13,7 @@ if TYPE_CHECKING:
     from stepup.data.dataset import load_dataset as load_dataset
     from stepup.data.holdout import holdout as holdout
     from stepup.data.lookup import read_footstep as read_footstep
+    from stepup.data.raw import read_strides as read_strides
     from stepup.data.simulate import simulate as simulate
     from stepup.experiment.demo import demo as demo
     from stepup.experiment.export import embed as embed
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from stepup.experiment.report.build import report as report
     from stepup.experiment.run import run as run
     from stepup.experiment.single_model import fit_system as fit_system
+    from stepup.experiment.system import System as System
     from stepup.experiment.system import load_system as load_system
     from stepup.experiment.tuning.tune import tune as tune
     from stepup.models.catalogue import find_recipe as find_recipe
@@ -44,6 +49,7 @@ _HOMES = {
     "Mat": "recordings.mat",
     "Recipe": "models.recipe",
     "StrideModel": "models.recipe",
+    "System": "experiment.system",
     "View": "models.views",
     "check_dataset": "data.check",
     "demo": "experiment.demo",
@@ -63,6 +69,7 @@ _HOMES = {
     "load_system": "experiment.system",
     "make_submissions": "experiment.make",
     "read_footstep": "data.lookup",
+    "read_strides": "data.raw",
     "read_walk": "recordings.walk",
     "report": "experiment.report.build",
     "remove": "recognition.gallery",

@@ -17,6 +17,7 @@ from eval.support.console import warn
 from eval.support.errors import InputError
 from eval.support.memory import keep_freed_memory
 
+# Prepared data stays in memory if it takes at most this many bytes, or on a GPU this share of its free memory.
 CPU_RESIDENT_BYTES = 2**29
 GPU_RESIDENT_SHARE = 0.6
 # Processes wait for one that prepares a cache or trains a whole member. If one dies, torchrun ends the others.
@@ -26,8 +27,16 @@ INSTALL_CUDA_BUILD = "Install a build of PyTorch for this GPU and its driver (se
 
 @dataclass(frozen=True)
 class Hardware:
+    """Where a model runs.
+
+    Attributes:
+        device: The CPU or one GPU.
+        precision: The type that mixed precision uses. It is float32 if no smaller type is faster.
+        rank: This process's number under torchrun, from 0.
+        world: How many processes torchrun started.
+    """
+
     device: torch.device
-    # The type that mixed precision uses; float32 where nothing narrower is faster.
     precision: torch.dtype
     rank: int = 0
     world: int = 1
@@ -169,6 +178,7 @@ def out_of_memory(batch_size: int) -> InputError:
 
 @contextmanager
 def memory_advice(batch_size: int) -> Iterator[None]:
+    """Turn an error about memory into an `InputError` that suggests a smaller batch."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:

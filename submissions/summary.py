@@ -61,7 +61,7 @@ def interval_note(results: Results) -> str:
 def comparison_table(results: Results) -> Rows:
     gaps = [(result["name"], result["against_best"]) for result in ranked(results) if result["against_best"]]
     rows = [
-        [name, f"{gap['eer']:+.2f}", format_interval(gap["interval"], signed=True) or None, COMPARISONS[gap["clear"]]]
+        [name, f"{gap['eer']:+z.2f}", format_interval(gap["interval"], signed=True) or None, COMPARISONS[gap["clear"]]]
         for name, gap in gaps
     ]
     return [f"Against {ranked(results)[0]['name']}", "EER difference", "Paired interval", "Verdict"], rows
@@ -121,7 +121,7 @@ def breakdown_notes(results: Results, column: str) -> list[str]:
 
 def weights_table(provenance: Mapping[str, Any]) -> Rows:
     header = ["Input", "Weight"]
-    columns = [provenance["inputs"], [f"{weight:.3f}" for weight in provenance["weights"]]]
+    columns = [provenance["inputs"], [f"{weight:z.3f}" for weight in provenance["weights"]]]
     if provenance["validation"]:
         header, columns = [*header, "Validation EER"], [*columns, provenance["validation"]["input_eers"]]
     return header, [list(row) for row in zip(*columns, strict=True)]
@@ -138,6 +138,6 @@ def fusion_sentences(provenance: Mapping[str, Any], threshold: float) -> list[st
     return [
         done,
         f"{VERDICTS[found['verdict']]}, {found['best_input']}, on {found['people']} validation people{unseen}: "
-        f"EER {found['fused_eer']:.2f}%, a difference of {found['difference']:+.2f} points "
+        f"EER {found['fused_eer']:.2f}%, a difference of {found['difference']:+z.2f} points "
         f"(95% interval {format_interval(found['interval'], signed=True)}).",
     ]

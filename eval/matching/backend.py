@@ -17,6 +17,7 @@ from eval.matching.rivals import GalleryWhitening, rival_penalties
 from eval.matching.vectors import unit
 from eval.matching.whitening import Whitening
 
+# S-norm compares with this many training samples, which is enough for a steady mean and spread.
 COHORT_SAMPLES = 1000
 # Embeddings with at most this many features per part also get a PLDA. With many features, cosines did better.
 FEW_FEATURES = 6
@@ -34,7 +35,7 @@ POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 class Scoring:
     """One way to score a claim."""
 
-    # Of the whitening. None: the variances are left as they are.
+    # How little the whitening trusts its variances. With None, nothing is whitened.
     shrinkage: float | None = None
     # S-norm against this many nearest samples of the cohort or, if under 1, this share of it. None: no S-norm.
     top_k: float | None = None
@@ -109,7 +110,7 @@ class Backend:
     def adapt(
         self, references: np.ndarray, enrolments: Sequence[np.ndarray], people: int = 0, sides: np.ndarray | None = None
     ) -> "Backend":
-        """Measure from the middle of the enrolled people, so that what they all share does not count as likeness.
+        """Return a copy that measures from the mean of the enrolled people, so that what they share is no likeness.
 
         `enrolments` holds each person's rows of `references`. To rehearse a larger gallery than there are people for,
         give its number of `people`: the missing ones are taken to be like the training people. For single

@@ -45,7 +45,7 @@ def format_interval(ends: Sequence[float] | None, signed: bool = False, decimals
     Returns:
         The text, which is empty if `ends` is None.
     """
-    style = f"{'+' if signed else ''}.{decimals}f"
+    style = f"{'+' if signed else ''}z.{decimals}f"
     return "" if ends is None else f"{ends[0]:{style}} to {ends[1]:{style}}"
 
 

@@ -78,7 +78,7 @@ def enrol(
     Example: stepup enrol recordings --system run/system.pt --gallery people.gallery --cell-mm 7.62,5.08 --hz 126
     """
     from eval.matching.enrolment import counts_text
-    from stepup.data.metadata import abbreviate
+    from eval.support.errors import abbreviate
 
     mat = _chosen_mat(gallery, cell_mm, hz, unit, mirrored, frames_last)
     done = stepup.enrol(

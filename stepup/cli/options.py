@@ -13,13 +13,11 @@ DatasetRoot = Annotated[Path, Option(help="The folder that holds '1 - Training',
 OutputDir = Annotated[Path, Option(help="Where the results go.")]
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:1...")]
-Workers = Annotated[int | None, Option(min=0, help="Threads that prepare recordings. Default: one a core.")]
-Threshold = Annotated[float | None, Option(help="Use this threshold instead.")]
+Workers = Annotated[int | None, Option(min=0, help="Workers that prepare recordings. Default: one per core.")]
+Threshold = Annotated[float | None, Option(help="Use this threshold in place of a fitted one.")]
 Float32 = Annotated[bool, Option("--float32", help="Turn mixed precision off.")]
 Claims = Annotated[int, Option(min=2, help="The most claims to make. No stride is used twice.")]
-Compare = Annotated[
-    bool, Option(help="Compare the references and probes with the training data, for mirrored feet etc.")
-]
+Compare = Annotated[bool, Option(help="Stop if the references or probes seem mirrored, upside down or faulty.")]
 Edition = Annotated[
     int | None, Option(help="2025 for single footsteps, 2026 for strides. Default: as the references are, or 2026.")
 ]

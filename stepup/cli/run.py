@@ -36,9 +36,7 @@ def run(
     folds: Annotated[int | None, Option(help="Test everyone once, in this many folds. Default: 4 of up to 15.")] = None,
     recipe: Annotated[
         list[str] | None,
-        Option(
-            help="A name, or a .toml or .py file; repeat it. Default: profile, compact, temporal; on a GPU reference."
-        ),
+        Option(help="A name, or a .toml or .py file. Repeat it for more. Default: small ones, then larger ones."),
     ] = None,
     use_other_probes: Annotated[
         bool,
@@ -47,7 +45,7 @@ def run(
     seed: Annotated[int | None, Option(min=0, help="Seed of every random choice. Default: 1337.")] = None,
     device: Device = "auto",
     num_workers: Workers = None,
-    members_at_once: Annotated[int | None, Option(help="Default: one per core or group of cores.")] = None,
+    members_at_once: Annotated[int | None, Option(help="Members to train side by side. Default: one per core.")] = None,
     compare: Compare = True,
     edition: Edition = None,
     as_json: Json = False,

@@ -13,23 +13,25 @@ def train(
     dataset_root: DatasetRoot,
     output_dir: OutputDir,
     recipe: Annotated[
-        str | None, Option(help="reference (default), compact, temporal, starter, inception, or a .toml or .py file.")
+        str | None, Option(help="A built-in recipe such as reference (default) or compact, or a .toml or .py file.")
     ] = None,
     loss: Annotated[
         str | None, Option(help="circle (default), triplet, supcon, or a class such as ArcFaceLoss.")
     ] = None,
-    epochs: Annotated[int | None, Option(help="Default: 10.")] = None,
-    batch_size: Annotated[int | None, Option(help="Strides a step, over all processes. Reference: 128.")] = None,
-    lr: Annotated[float | None, Option(help="Learning rate. Reference: 1e-4.")] = None,
-    lr_gamma: Annotated[float | None, Option(help="The rate's factor each epoch. Reference: 0.95.")] = None,
-    sample_size: Annotated[str | None, Option(help="time,length,width. Reference: 64,64,32.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the data. Default: 10.")] = None,
+    batch_size: Annotated[int | None, Option(help="Strides per step. Default: the recipe's.")] = None,
+    lr: Annotated[float | None, Option(help="Learning rate. Default: the recipe's.")] = None,
+    lr_gamma: Annotated[float | None, Option(help="The rate is multiplied by this after each epoch.")] = None,
+    sample_size: Annotated[str | None, Option(help="The size of the view as time,length,width.")] = None,
     num_workers: Workers = None,
-    seed: Annotated[int | None, Option(min=0, help="Default: 1337.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Seed of every random choice. Default: 1337.")] = None,
     device: Device = "auto",
     float32: Float32 = False,
-    val_people: Annotated[str | None, Option(help="Such as 141-150. Default: the last fifteenth, at least 4.")] = None,
-    max_steps: Annotated[int | None, Option(min=1, help="Stop at this step; --resume goes on from there.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from last.pt, with its settings or more epochs.")] = False,
+    val_people: Annotated[
+        str | None, Option(help="The people to hold out, such as 141-150. Default: the last fifteenth, at least 4.")
+    ] = None,
+    max_steps: Annotated[int | None, Option(min=1, help="Stop at this step; --resume continues from there.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue from last.pt. You may give more epochs.")] = False,
     edition: Edition = None,
     as_json: Json = False,
 ) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike
 from stepup.data.archive import Archive
 from stepup.data.dataset import Dataset, accept, survey
 from stepup.data.folders import RESTORE
 from stepup.data.layout import FOOTSTEP_SHAPE, PROBE, REFERENCE, TRIAL_ARCHIVE, sample_shape
-from stepup.data.metadata import abbreviate, collecting
+from stepup.data.metadata import collecting
 from stepup.data.parallel import in_threads
 from stepup.data.resemblance import compare_with_training
 

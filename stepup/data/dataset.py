@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from eval.support.console import warn
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike
 from stepup.data.layout import FEET, PROBE, REFERENCE, TRIAL_ARCHIVE, TestPart, Trial
-from stepup.data.metadata import Footsteps, abbreviate, read_test_part, read_trial
+from stepup.data.metadata import Footsteps, read_test_part, read_trial
 from stepup.data.search import Contents, find_trials
 from stepup.data.strides import Source, Strides, pair_footsteps
 

@@ -9,13 +9,14 @@ import numpy as np
 FAINT = 0.1
 # Far above any pressure, and low enough that sums stay finite in float32.
 HIGHEST = 1e15
-# A heel is in the air for the last frames, and the toes for the first. These many frames and rows are searched.
+# The heel is in the air in the last frames, and the toes in the first. Noise is sought in this many frames and rows.
 END_FRAMES, END_ROWS = 8, 20
 # Less than this (2.5 square centimetres) is left-over noise, not a foot.
 FEWEST_CELLS = 10
 # No foot covers this share of the frame.
 LARGEST_FOOT_SHARE = 0.6
-# In a smaller area, readings are noise if they stay under this share of the peak, as do this share of the cells.
+# In a recording that covers less, an edge holds only noise if it stays under the first share of the peak, and if at
+# least the second share of all touched cells are as faint.
 LOUDEST_NOISE, NOISY_SHARE = 0.1, 0.3
 
 
@@ -34,7 +35,7 @@ class Contact(NamedTuple):
 
 
 class Footstep:
-    """Raises FloatingPointError for a recording that is not finite."""
+    """A recording of shape (101, 75, 40) in kPa, not mirrored. Raises FloatingPointError if it is not finite."""
 
     def __init__(self, raw: np.ndarray, right: bool) -> None:
         self.raw, self.right = raw, right
@@ -76,9 +77,9 @@ class Footstep:
         return quietest if fills_frame or (is_faint and np.mean(peak[live] <= quietest.max()) > NOISY_SHARE) else None
 
     def _without_noise(self) -> np.ndarray:
-        if (bare := self._untouched_readings()) is None:
+        if (noise := self._untouched_readings()) is None:
             return np.maximum(self.raw, 0) if self.lowest < 0 else self.raw
-        usual, highest = np.quantile(bare, [0.5, 0.99]).clip(0).astype(np.float32)
+        usual, highest = np.quantile(noise, [0.5, 0.99]).clip(0).astype(np.float32)
         above = np.pad(self.raw > highest, ((0, 0), (1, 1), (1, 1)))
         # Noise that passes the level does so in lone cells; a foot's cells have neighbours both ways.
         touching = (above[:, :-2, 1:-1] | above[:, 2:, 1:-1]) & (above[:, 1:-1, :-2] | above[:, 1:-1, 2:])
@@ -88,6 +89,7 @@ class Footstep:
 
     @cached_property
     def contact(self) -> Contact | None:
+        """The part of the frame that the foot touched. None if the recording is blank."""
         clean = self._without_noise()
         peak = self.peak if clean is self.raw else clean.max(0).astype(np.float64)
         rows, columns = (np.flatnonzero(peak.any(axis)) for axis in (1, 0))

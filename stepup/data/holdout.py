@@ -9,7 +9,7 @@ import numpy as np
 
 from eval import require_disjoint
 from eval.support.console import progress
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike, write_text
 from eval.support.tables import write_table
 from stepup.data.archive import write_archive
@@ -17,7 +17,6 @@ from stepup.data.check import load_checked
 from stepup.data.dataset import Dataset, feet_of_edition
 from stepup.data.folders import new_folder
 from stepup.data.layout import MARKER, PROBE, REFERENCE, SIDES, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart, Trial
-from stepup.data.metadata import abbreviate
 from stepup.data.parallel import in_threads
 from stepup.data.protocol import REFERENCES_PER_PERSON, draw_references, parse_people
 from stepup.data.raw import read_strides

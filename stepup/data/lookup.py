@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike
 from eval.support.tables import parse_number, read_table
 from stepup.data.dataset import raise_first
 from stepup.data.layout import PROBE, REFERENCE, SIDES, TRIAL_ARCHIVE, TRIAL_TABLE, TestPart, Trial
-from stepup.data.metadata import IS_RIGHT, abbreviate, read_test_part, read_trial
+from stepup.data.metadata import IS_RIGHT, read_test_part, read_trial
 from stepup.data.raw import read_footsteps
 from stepup.data.rows import row_of
 from stepup.data.search import find_trials

@@ -1,13 +1,13 @@
 """The metadata tables of a data set. Each reader adds to a list of faults, so that all can be shown at once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.kinds import refuse_other_kind
 from eval.support.tables import Table, parse_integer, read_table
 from stepup.data.folders import RESTORE, require_file
@@ -25,12 +25,6 @@ def collecting(faults: list[InputError]) -> Iterator[None]:
         yield
     except InputError as fault:
         faults.append(fault)
-
-
-def abbreviate(values: Iterable[object], shown: int = 5) -> str:
-    """List the first few values for a message, and say how many more there are."""
-    names = [str(value) for value in values]
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
 
 
 @dataclass(frozen=True)

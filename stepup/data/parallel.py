@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 # Each worker holds the arrays of one job, so this bounds the memory on machines with many cores.
 MAX_DEFAULT_WORKERS = 16
 PARENT_CHECK_SECONDS = 0.5
+# loky restarts a worker whose memory has grown by 300 MB. Ours keep that much on purpose, and take seconds to start.
+WORKER_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
 
 
 def usable_cores() -> int:
@@ -74,9 +76,8 @@ def in_processes(
     import loky  # Its workers do not run the user's script again, so that needs no main guard.
 
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    pool = loky.ProcessPoolExecutor(
-        min(worker_count(workers), len(jobs)), initializer=start_worker_process, initargs=(os.getpid(),), env=one_thread
-    )
+    count, environment = min(worker_count(workers), len(jobs)), WORKER_ENVIRONMENT | one_thread
+    pool = loky.ProcessPoolExecutor(count, initializer=start_worker_process, initargs=(os.getpid(),), env=environment)
     try:
         return _results(pool, description, work, jobs)
     except BrokenExecutor as error:

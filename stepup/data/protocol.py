@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from eval.matching.claims import Claims
-from eval.support.errors import InputError
-from eval.support.files import fingerprint
-from stepup.data.metadata import abbreviate
+from eval.support.errors import InputError, abbreviate
+from eval.support.files import DIGEST_CHARACTERS, fingerprint
 from stepup.data.strides import Strides
 
+# These three describe how the competition enrols people.
 REFERENCES_PER_PERSON = 5
 PERSONAL_SHOES = ("P1", "P2")
 PREFERRED_SPEED = "W1"
@@ -21,6 +21,7 @@ ENROLMENTS_PER_PERSON = 4
 PROBES_PER_PERSON = 128
 # Every probe is claimed as everyone, so a large group of people gets fewer probes per person.
 MOST_CLAIMS = 120_000
+# The 2026 winner validates on 10 of 150 people.
 VALIDATION_SHARE = 10 / 150
 FEWEST_VALIDATION_PEOPLE = 4
 
@@ -43,7 +44,10 @@ def as_people(people: str | Sequence[int] | None) -> list[int] | None:
 
 
 def split_people(people: list[int], validation: list[int] | None = None) -> tuple[list[int], list[int]]:
-    """(training, validation). By default the last fifteenth validate, and at least four where there are eight."""
+    """Return the training people and the validation people.
+
+    By default the last fifteenth validate. That is raised to four people, or to half of them if there are under eight.
+    """
     if validation is None:
         count = max(round(len(people) * VALIDATION_SHARE), min(FEWEST_VALIDATION_PEOPLE, len(people) // 2))
         validation = people[len(people) - count :]
@@ -60,13 +64,14 @@ def split_people(people: list[int], validation: list[int] | None = None) -> tupl
 def draw_references(
     strides: Strides, person: int, rng: np.random.Generator, turn: int = 0, count: int = REFERENCES_PER_PERSON
 ) -> np.ndarray:
-    """Rows of `count` strides in one personal shoe at the preferred speed, or the nearest that the person has."""
+    """Draw the rows of `count` references: in one personal shoe at the preferred speed, if the person has enough."""
     own = strides.person == person
     count = max(1, min(count, int(own.sum()) // 2))
     shoes = np.unique(strides.footwear[own]).tolist()
     shoes = [shoe for shoe in shoes if shoe in PERSONAL_SHOES] or shoes
     in_shoe = own & (strides.footwear == shoes[turn % len(shoes)])
-    pool = next(rows for rows in (in_shoe & (strides.speed == PREFERRED_SPEED), in_shoe, own) if rows.sum() >= count)
+    best_first = in_shoe & (strides.speed == PREFERRED_SPEED), in_shoe, own
+    pool = next(rows for rows in best_first if rows.sum() >= count)
     return np.sort(rng.choice(np.flatnonzero(pool), count, replace=False))
 
 
@@ -79,7 +84,7 @@ def competition_claims(references: Strides, probes: Strides) -> Claims:
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class ClaimSet:
     """Claims with known truth, whose references and probes are rows of the same `strides`.
 
     Each person, or each side of a person, is enrolled once per turn. The enrolments are in the order of the turns.
@@ -87,7 +92,7 @@ class Trials:
 
     strides: Strides
     claims: Claims
-    # Names each claim, in the same way whoever else is in the group. `fuse` matches claims by these.
+    # A number for each claim, which does not depend on who else is in the group. `fuse` matches claims by these.
     keys: np.ndarray
 
     @property
@@ -112,14 +117,15 @@ class Trials:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.keys.tobytes()).hexdigest()[:24]
+        return hashlib.sha256(self.keys.tobytes()).hexdigest()[:DIGEST_CHARACTERS]
 
 
-def _key(*numbers: int) -> int:
-    return int(fingerprint(*numbers)[:15], 16)
+def number_key(*values: object) -> int:
+    """Return a fingerprint of the values as a number of 60 bits, which fits a signed 64-bit integer."""
+    return int(fingerprint(*values)[:15], 16)
 
 
-def validation_trials(strides: Strides, references: int = REFERENCES_PER_PERSON) -> Trials:
+def validation_claim_set(strides: Strides, references: int = REFERENCES_PER_PERSON) -> ClaimSet:
     """Enrol everyone several times, and claim each enrolment with every probe that is no reference in that turn."""
     strides = strides[strides.independent]
     people, identities = strides.people, np.unique(strides.identity).tolist()
@@ -129,7 +135,7 @@ def validation_trials(strides: Strides, references: int = REFERENCES_PER_PERSON)
     for identity, own in rows_of.items():
         places = np.random.default_rng(identity).permutation(len(own))[: per_identity + references]
         probes.append(own[places])
-        probe_keys[own[places]] = [_key(identity, place) for place in places.tolist()]
+        probe_keys[own[places]] = [number_key(identity, place) for place in places.tolist()]
     enrolments, probed, keys = [], [], []
     for turn in range(ENROLMENTS_PER_PERSON):
         drawn = {}
@@ -140,15 +146,15 @@ def validation_trials(strides: Strides, references: int = REFERENCES_PER_PERSON)
         for identity, rows in drawn.items():
             enrolments.append(rows)
             probed.append(others[strides.side[others] == strides.side[rows[0]]])
-            keys.append(probe_keys[probed[-1]] ^ _key(identity, turn, references))
+            keys.append(probe_keys[probed[-1]] ^ number_key(identity, turn, references))
     used = np.unique(np.concatenate(enrolments + probes))
     claims = Claims(
         [np.searchsorted(used, rows) for rows in enrolments],
         np.searchsorted(used, np.concatenate(probed)),
         np.repeat(np.arange(len(enrolments)), [len(rows) for rows in probed]),
     )
-    trials = Trials(strides[used], claims, np.concatenate(keys))
-    if trials.labels.all() or not trials.labels.any():
+    claim_set = ClaimSet(strides[used], claims, np.concatenate(keys))
+    if claim_set.labels.all() or not claim_set.labels.any():
         cause = f"validation people {abbreviate(strides.people)} have too few strides to enrol and probe"
         raise InputError(cause, "Validate on at least two people who have two separate strides each")
-    return trials
+    return claim_set

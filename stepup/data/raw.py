@@ -26,7 +26,18 @@ def read_footsteps(source: Source) -> Iterator[tuple[int, np.ndarray, bool]]:
 
 
 def read_strides(strides: Strides) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield (row, raw stride or single footstep), one archive at a time."""
+    """Read the recordings of some samples, one archive at a time.
+
+    Args:
+        strides: Samples of a data set, such as `load_dataset(root).training`.
+
+    Yields:
+        The row of a sample, and its pressures in kPa. A stride has the shape (2, 101, 75, 40): left then right, not
+        mirrored. A single footstep has the shape (101, 75, 40). The rows may come in any order.
+
+    Raises:
+        InputError: If an archive is damaged.
+    """
     sources, places = strides.locate(strides.feet)
     for source in np.unique(sources):
         rows = np.flatnonzero(sources[:, 0] == source)

@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from eval.support.console import warn
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from stepup.data.dataset import Dataset
 from stepup.data.footstep import Footstep, averaging_matrix
 from stepup.data.layout import PROBE, REFERENCE
-from stepup.data.metadata import abbreviate
 from stepup.data.raw import read_footsteps
 from stepup.data.strides import Source, Strides
 

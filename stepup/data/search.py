@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike
 from stepup.data.folders import PACKED_SUFFIXES, is_dead_link, is_folder, list_folder, unreadable
 from stepup.data.layout import PROBE, REFERENCE, SPEEDS, STANDING, TRAINING, TRIAL_ARCHIVE, TRIAL_TABLE, Trial
-from stepup.data.metadata import abbreviate, collecting
+from stepup.data.metadata import collecting
 
 # 003, P003, sub-003, or 003 (1) as a browser names a second download. The metadata must confirm the number.
 PERSON_NAME = re.compile(r"(?:p|s|id|sub|subject|person|participant)?[ _-]?(\d{1,15})(?: ?\(\d+\))?", re.IGNORECASE)

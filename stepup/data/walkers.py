@@ -56,6 +56,15 @@ SENSOR_FLOOR_KPA = 10
 
 @dataclass(frozen=True)
 class Shoe:
+    """How a shoe changes a footstep.
+
+    Attributes:
+        pads: How it moves each pad, in the columns of `BY_SHOE`.
+        growth: Its length as a multiple of the foot's.
+        softness: How far it spreads each pad's load, in lengths.
+        sole: None for a bare foot.
+    """
+
     pads: np.ndarray
     growth: float
     softness: float
@@ -64,10 +73,20 @@ class Shoe:
 
 @dataclass(frozen=True)
 class Walker:
+    """One simulated person.
+
+    Attributes:
+        length: Of the foot, in cells.
+        width: Relative to a typical foot of that length.
+        force: The sum of kPa at the peak of a step.
+        pads: How the person moves each pad of the left and of the right foot, in the columns of `BY_PERSON`.
+        by_speed: Further such moves at each speed.
+        force_shape: The weights of six cosine waves that shape the force over the stance.
+    """
+
     length: float
     width: float
     force: float
-    # Left and right.
     pads: np.ndarray
     by_speed: dict[str, np.ndarray]
     force_shape: np.ndarray
@@ -113,13 +132,15 @@ def footstep(walker: Walker, shoe: Shoe, speed: str, right: bool, rng: np.random
 
     y, x = np.indices((rows, columns)).reshape(2, -1) - rng.normal([rows / 2, columns / 2], 0.7)[:, None]
     turn, length = rng.normal(0, 0.035), walker.length * shoe.growth * rng.lognormal(0, LENGTH_BY_STEP)
-    u = (y * np.cos(turn) + x * np.sin(turn)) / length + 0.5
-    v = (x * np.cos(turn) - y * np.sin(turn)) / length / walker.width
-    contact = 1.0 * (np.abs(v) < WIDEST_REACH) if shoe.sole is None else shoe.sole.contact(u, v)
+    cell_along = (y * np.cos(turn) + x * np.sin(turn)) / length + 0.5
+    cell_across = (x * np.cos(turn) - y * np.sin(turn)) / length / walker.width
+    contact = (
+        1.0 * (np.abs(cell_across) < WIDEST_REACH) if shoe.sole is None else shoe.sole.contact(cell_along, cell_across)
+    )
     cells = np.flatnonzero(contact)
-    u, v, contact = u[cells], v[cells], contact[cells]
+    cell_along, cell_across, contact = cell_along[cells], cell_across[cells], contact[cells]
     spread = np.hypot(0.75 * radius, shoe.softness)[:, None]
-    distance = ((u - along[:, None]) / (1.2 * spread)) ** 2 + ((v - across[:, None]) / spread) ** 2
+    distance = ((cell_along - along[:, None]) / (1.2 * spread)) ** 2 + ((cell_across - across[:, None]) / spread) ** 2
     pads = np.maximum(np.exp(-distance / 2) - (SKIN_CUT_OFF if shoe.sole is None else SOLE_CUT_OFF), 0)
     pads *= contact * rng.lognormal(0, SENSOR_GAIN_NOISE, len(cells))
     # A pad that lies over a gap in the sole carries nothing, and the others take its load.

@@ -11,7 +11,8 @@ from eval.matching.backend import Scoring
 from stepup.experiment.rehearsal import Rehearsal
 from submissions.weights import Fusion, fit_fusion
 
-# Another way of scoring replaces the usual one if its error is at most this share of that one's, and lower by this.
+# Another way of scoring replaces the usual one only if its error is under this share of the usual error, and is also
+# lower by this gap. A smaller gain is more likely to be chance.
 CLEAR_SHARE, CLEAR_GAP = 0.85, 0.001
 # `soft_error` counts a score as partly wrong within this many impostor deviations of the threshold.
 SOFTNESS = 0.2
@@ -19,6 +20,8 @@ SOFTNESS = 0.2
 RISE_SHARE = 0.5
 # The evidence of a gallery counts half when it holds this many people.
 HALF_TRUSTED_PEOPLE = 5
+# On a normal curve, about 2% of the scores lie more than this many standard deviations above the mean.
+LEVEL_DEVIATIONS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +45,23 @@ class Pick:
 
 def impostor_level(scores: np.ndarray) -> float:
     """The score at which the FMR is about 2%. A normal curve gives it more steadily than a count of few claims."""
-    return float(scores.mean() + 2 * scores.std())
+    return float(scores.mean() + LEVEL_DEVIATIONS * scores.std())
 
 
 @dataclass(frozen=True)
 class Choice:
-    # In the order of the fusion's inputs.
+    """How the members' scores become one decision.
+
+    Attributes:
+        picks: The recipes that take part, in the order of the fusion's inputs.
+        fusion: The weights of their scores.
+        threshold: On the scale of the fused scores.
+        usual_level: The `impostor_level` among the references of the rehearsed galleries. None if it is not known.
+    """
+
     picks: dict[str, Pick]
     fusion: Fusion
     threshold: float
-    # The `impostor_level` among the references of the rehearsed galleries. None if it is not known.
     usual_level: float | None
 
     @property
@@ -72,7 +82,7 @@ class Choice:
         return self.fuse({name: pick.scores(fold, name) for name, pick in self.picks.items()})
 
     def margins_on(self, fold: Fold) -> np.ndarray:
-        """For each claim of the fold's trials, the fused score less its gallery's threshold."""
+        """For each claim of the fold, the fused score minus its gallery's threshold."""
         fused, rehearsal = self.fused_on(fold), fold.rehearsal
         margins = fused[: len(rehearsal.labels)] - self.threshold
         for gallery, among in zip(rehearsal.galleries, rehearsal.among_places, strict=True):
@@ -83,10 +93,12 @@ class Choice:
 def soft_error(labels: np.ndarray, scores: np.ndarray) -> float:
     """About the EER, as a fraction. It counts near misses in part, so it ranks systems that make few errors too."""
     genuine, impostor = scores[labels], scores[~labels]
-    wide, narrow = genuine.std() + 1e-9, impostor.std() + 1e-9
-    threshold = (genuine.mean() * narrow + impostor.mean() * wide) / (narrow + wide)
-    wrong = (np.tanh(gaps / (2 * SOFTNESS * narrow)).mean() for gaps in (threshold - genuine, impostor - threshold))
-    return float(2 + sum(wrong)) / 4
+    genuine_spread, impostor_spread = genuine.std() + 1e-9, impostor.std() + 1e-9
+    # Two normal curves would give equal error rates at this threshold.
+    threshold = np.average([genuine.mean(), impostor.mean()], weights=[impostor_spread, genuine_spread])
+    width = 2 * SOFTNESS * impostor_spread
+    fnmr, fmr = ((1 + np.tanh(wrong_by / width).mean()) / 2 for wrong_by in (threshold - genuine, impostor - threshold))
+    return float(fnmr + fmr) / 2
 
 
 def pooled_labels(folds: Sequence[Fold]) -> np.ndarray:
@@ -122,7 +134,8 @@ def recipe_error(folds: Sequence[Fold], recipe: str, before_round: float = math.
 def choose(folds: Sequence[Fold], picks: Mapping[str, Pick] | None = None) -> Choice:
     """Fit the fusion of the `picks` (by default the best of every recipe), and then its threshold."""
     picks = picks or {name: pick_for(folds, name) for name in folds[0].scores}
-    labels, people = pooled_labels(folds), sum(len(fold.rehearsal.trials.strides.people) for fold in folds)
+    labels = pooled_labels(folds)
+    people = sum(len(fold.rehearsal.claim_set.strides.people) for fold in folds)
     fusion = fit_fusion(np.column_stack([_column(folds, *named) for named in picks.items()]), labels, people)
     used = {place: name for place, name in enumerate(picks) if fusion.shares[place]}
     fusion = Fusion(

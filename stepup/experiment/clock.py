@@ -8,14 +8,19 @@ from dataclasses import replace
 
 from stepup.experiment.plan import Member, Plan
 
-# A recipe's first member is this short, and gets at most this share of the time. It is replaced if time allows more.
-TRIAL_STEPS, TRIAL_SHARE = 40, 0.03
+# A recipe's first member measures its pace. It has at most this many steps and this share of the time, and is made
+# again if the time allows more.
+PACING_STEPS, PACING_SHARE = 40, 0.03
 FEWEST_STEPS = 10
 # Members are planned to end this much before the deadline, since a pace is only an estimate.
 MARGIN = 0.03
+# This many halvings find the training time to a millionth.
+BISECTIONS = 20
 
 
 class Clock:
+    """Decides how many steps the members get. A recipe's pace is the seconds for one step and for all other work."""
+
     def __init__(self, plan: Plan, deadline: float, workers: int) -> None:
         self.plan, self.pace, self.deadline, self.workers = plan, plan.timing.pace, deadline, workers
         self.span = max(0.0, self.left)
@@ -24,6 +29,7 @@ class Clock:
 
     @property
     def left(self) -> float:
+        """The seconds until the deadline."""
         return self.deadline - time.monotonic()
 
     def seconds(self, member: Member) -> float:
@@ -37,7 +43,7 @@ class Clock:
         """
         if not member.steps:
             return member
-        steps: float = TRIAL_STEPS
+        steps: float = PACING_STEPS
         if member.recipe in self.pace:
             fastest = min(step for step, _ in self.pace.values() if step)
             steps = max(FEWEST_STEPS, seconds / math.sqrt(fastest * self.pace[member.recipe][0]))
@@ -51,8 +57,8 @@ class Clock:
         unknown = [member for member in waiting if member.recipe not in self.pace]
         if not unknown:
             return self._longest_first(waiting)[0]
-        trials = [member for member in unknown if member.recipe not in {running.recipe for running in self.ends}]
-        return next(iter(trials + [member for member in waiting if not member.steps]), None)
+        to_pace = [member for member in unknown if member.recipe not in {running.recipe for running in self.ends}]
+        return next(iter(to_pace + [member for member in waiting if not member.steps]), None)
 
     def duration(self, members: Sequence[Member]) -> float:
         """How long until these members, and those being made, are finished."""
@@ -67,12 +73,13 @@ class Clock:
     ) -> list[Member]:
         """The `adjustable` members, with the most steps that let them and the `fixed` ones end in time."""
         low, high = 0.0, max(0.0, self.left)
-        for _ in range(20):
+        for _ in range(BISECTIONS):
             middle = (low + high) / 2
             longer = [self._with_time(member, middle, most) for member in adjustable]
-            low, high = (
-                (middle, high) if self.duration([*longer, *fixed]) <= self.left - MARGIN * self.span else (low, middle)
-            )
+            if self.duration([*longer, *fixed]) <= self.left - MARGIN * self.span:
+                low = middle
+            else:
+                high = middle
         return [self._with_time(member, low, most) for member in adjustable]
 
     def start(self, member: Member, waiting: Sequence[Member]) -> float:
@@ -80,12 +87,12 @@ class Clock:
         shortest = [self._with_time(other, 0.0, self.plan.timing.most_steps) for other in waiting]
         needed = sum(map(self.seconds, shortest)) / self.workers + self.seconds(replace(member, steps=0))
         self.ends[member] = time.monotonic() + self.seconds(member)
-        is_trial = member.recipe not in self.pace and member.steps <= TRIAL_STEPS
-        allowed = TRIAL_SHARE * self.span if is_trial else self.left - needed
+        is_pacing = member.recipe not in self.pace and member.steps <= PACING_STEPS
+        allowed = PACING_SHARE * self.span if is_pacing else self.left - needed
         return max(1.0, allowed) if member.steps else math.inf
 
     def finish(self, member: Member, pace: tuple[float, float] | None) -> None:
         self.ends = {running: end for running, end in self.ends.items() if running.name != member.name}
         if pace:
-            # The latest pace counts alone, so a machine that was busy for a while is not held to that.
+            # Only the latest pace counts, since the machine may have been busy for a while before.
             self.pace[member.recipe] = pace

@@ -15,15 +15,32 @@ from submissions import read_submission, read_truth
 
 @dataclass(frozen=True)
 class DemoResult:
+    """What `demo` made.
+
+    Attributes:
+        run: The result of its run.
+        truth: The table with the truth of the simulated claims.
+        metrics: The leaderboard's figures on the simulated test people, in percent.
+        data: Always "simulated", so that nobody takes the figures for real ones.
+    """
+
     run: RunResult
     truth: Path
-    # The leaderboard's figures on the simulated test people.
     metrics: dict[str, float]
     data: str = "simulated"
 
 
 def demo(output_dir: PathLike | None = None, minutes: float = 1.25, device: str = "auto") -> DemoResult:
-    """Everything is left in `output_dir`, by default a new temporary folder."""
+    """Simulate 48 people, make a submission with `run`, and score it.
+
+    Args:
+        output_dir: Where everything is left. By default, a new temporary folder.
+        minutes: The time for the run, after simulating.
+        device: "auto", "cpu", "cuda", "cuda:1" and so on.
+
+    Raises:
+        InputError: If `output_dir` holds other data or results.
+    """
     folder = Path(output_dir or tempfile.mkdtemp(prefix="stepup-demo-"))
     data = folder / "data"
     if not (data / MARKER).exists():

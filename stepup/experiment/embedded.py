@@ -1,4 +1,4 @@
-"""One model's embeddings, behind the back end that was fitted for them. Every zip is made from these."""
+"""One model's embeddings, together with the back end that was fitted for them. Every zip is made from these."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from eval.support.errors import InputError
 from stepup.data.strides import Strides
 from stepup.experiment.rehearsal import Rehearsal
 
+# A back end is fitted on at most this many strides. Its whitening has 256 axes, so more would change it little.
 BACKEND_STRIDES = 6000
 
 

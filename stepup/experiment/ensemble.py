@@ -10,8 +10,8 @@ from eval.support.console import note
 from stepup.data.dataset import Dataset
 from stepup.experiment.choice import Fold
 from stepup.experiment.clock import FEWEST_STEPS, Clock
-from stepup.experiment.member import Fitted, Task, load_member
-from stepup.experiment.plan import Member, Plan
+from stepup.experiment.member import FinishedMember, Task, load_member
+from stepup.experiment.plan import PLAN_FILE, Member, Plan
 from stepup.experiment.rehearsal import GallerySize, Rehearsal
 from stepup.experiment.workers import Workers
 from stepup.models.description import describe_recipe
@@ -26,6 +26,8 @@ STRETCH = 3
 
 
 class Ensemble:
+    """A run in progress: its data, its plan, and the members that are finished."""
+
     def __init__(
         self,
         dataset: Dataset,
@@ -62,13 +64,14 @@ class Ensemble:
 
     def save_plan(self) -> None:
         self.plan.timing.seconds_used = time.monotonic() - self.counted_from
-        self.plan.save(self.folder / "plan.json")
+        self.plan.save(self.folder / PLAN_FILE)
 
     @property
     def unfinished(self) -> list[Member]:
         return [member for member in self.plan.members if member.name not in self.fitted]
 
     def _replan(self, clock: Clock, adjustable: list[Member], fixed: list[Member]) -> list[Member]:
+        """Return the `adjustable` members with the steps that fit in the time, within each recipe's limit."""
         most = self.plan.timing.most_steps
         open_ended = {name: STRETCH * steps for name, steps in most.items() if self.recipes[name].epochs is None}
         revised = []
@@ -76,12 +79,13 @@ class Ensemble:
             if epochs := self.recipes[member.recipe].epochs:
                 member = replace(member, steps=min(member.steps, self.steps_for(member.recipe, epochs)[member.fold]))
             elif member.steps == open_ended.get(member.recipe):
+                # There is plenty of time, so this round keeps its usual length and another can follow.
                 member = replace(member, steps=most[member.recipe])
             revised.append(member)
         return revised
 
     def _revise(self, clock: Clock, begun_before: set[str], fresh: Sequence[str]) -> None:
-        """Give the members that have not begun the steps that now fit. Those `fresh` that are far shorter join them."""
+        """Give the waiting members the steps that now fit. A `fresh` member that was far shorter is made again."""
         waiting = [member for member in self.unfinished if member not in clock.ends]
         fixed = [member for member in waiting if member.name in begun_before]
         adjustable = [member for member in waiting if member.name not in begun_before]
@@ -101,9 +105,8 @@ class Ensemble:
         begun_before = {member.name for member in self.unfinished if (self._task(member).folder / "last.pt").exists()}
         while True:
             if clock:
-                self._revise(
-                    clock, begun_before, [name for name in self.fitted if name not in finished_before | begun_before]
-                )
+                fresh = [name for name in self.fitted if name not in finished_before | begun_before]
+                self._revise(clock, begun_before, fresh)
             self.save_plan()
             if not self.unfinished:
                 return
@@ -132,8 +135,8 @@ class Ensemble:
             self.plan.timing.pace.pop(recipe, None)
         self.save_plan()
 
-    def in_order(self) -> list[Fitted]:
-        """The finished members in the plan's order, however they were dealt."""
+    def in_order(self) -> list[FinishedMember]:
+        """The finished members in the plan's order, whichever process made them."""
         return [self.fitted[member.name] for member in self.plan.members]
 
     def folds(self) -> list[Fold]:

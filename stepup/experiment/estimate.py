@@ -7,7 +7,7 @@ import numpy as np
 
 from eval import intervals, leaderboard_metrics
 from eval.support.files import fingerprint
-from stepup.data.protocol import Trials
+from stepup.data.protocol import ClaimSet
 from stepup.experiment.choice import Choice, Fold, choose, pick_for
 from stepup.experiment.scales import THRESHOLD
 from submissions import Validation
@@ -24,8 +24,8 @@ class Figures:
     intervals: dict[str, tuple[float, float]]
 
 
-def pooled(trials: Sequence[Trials], column: str) -> np.ndarray:
-    return np.concatenate([getattr(one, column) for one in trials])
+def pooled(claim_sets: Sequence[ClaimSet], column: str) -> np.ndarray:
+    return np.concatenate([getattr(one, column) for one in claim_sets])
 
 
 def unseen_choices(folds: Sequence[Fold], tested: Fold) -> dict[str, Choice]:
@@ -35,9 +35,9 @@ def unseen_choices(folds: Sequence[Fold], tested: Fold) -> dict[str, Choice]:
     return {name: choose(others, {name: pick}) for name, pick in picks.items()} | {FUSION: choose(others, picks)}
 
 
-def as_validation(trials: Sequence[Trials], scores: np.ndarray) -> Validation:
-    labels, people, claimed, keys = (pooled(trials, column) for column in ("labels", "people", "claimed", "keys"))
-    return Validation(labels, scores, people, claimed, fingerprint([one.fingerprint for one in trials]), keys)
+def as_validation(claim_sets: Sequence[ClaimSet], scores: np.ndarray) -> Validation:
+    labels, people, claimed, keys = (pooled(claim_sets, column) for column in ("labels", "people", "claimed", "keys"))
+    return Validation(labels, scores, people, claimed, fingerprint([one.fingerprint for one in claim_sets]), keys)
 
 
 def figures(validation: Validation, chosen: np.ndarray | slice = slice(None)) -> Figures:

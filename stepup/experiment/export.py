@@ -60,10 +60,24 @@ def embed(
     device: str = "auto",
     float32: bool = False,
 ) -> dict[str, np.ndarray]:
-    """Write the embeddings of a checkpoint or a `system.pt` to the `.npz` file `output`, and return its arrays.
+    """Write a model's embeddings of a whole data set to an `.npz` file.
 
-    They are `training`, `references` and `probes`, each (strides, features) with rows of length 1, and labels such as
-    `training_people`. `recipe` names those that have a model or a view of your own.
+    Args:
+        dataset_root: The data set.
+        checkpoint: A `best.pt`, `last.pt` or `system.pt`.
+        output: The file to write.
+        recipe: The recipes that have a model or a view of your own, if any.
+        batch_size: How many strides are embedded at once. It does not change the result.
+        num_workers: How many workers prepare the data. By default, one per core.
+        device: "auto", "cpu", "cuda", "cuda:1" and so on.
+        float32: Turn mixed precision off.
+
+    Returns:
+        The file's arrays. `training`, `references` and `probes` have the shape (strides, features), with rows of
+        length 1. The others are labels, such as `training_people`.
+
+    Raises:
+        InputError: If the data set or the checkpoint is wrong, or `output` is a file of another kind.
     """
     require_writable(output, EMBEDDINGS)
     dataset, hardware, own = load_dataset(dataset_root), find_hardware(device, float32), as_recipes(recipe)

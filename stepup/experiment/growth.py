@@ -91,31 +91,29 @@ def untried_sizes(ensemble: Ensemble) -> list[Recipe]:
 def _measure_pace(ensemble: Ensemble, recipe: Recipe, hardware: Hardware) -> tuple[float, float]:
     step = step_seconds(recipe, hardware)
     embedded = min(BACKEND_STRIDES, len(ensemble.training[0])) + sum(map(len, ensemble.competition))
-    embedded += len(ensemble.rehearsals[0].trials.strides)
+    embedded += len(ensemble.rehearsals[0].claim_set.strides)
     return step, embedded * step / (TRAINING_TO_EMBEDDING * recipe.batch_size)
 
 
-def _seconds_for_a_fair_trial(ensemble: Ensemble, clock: Clock, recipe: Recipe, needed: Preparation) -> float:
+def _seconds_for_a_fair_test(ensemble: Ensemble, clock: Clock, recipe: Recipe, needed: Preparation) -> float:
     members = [Member(recipe.name, fold, 0, FAIR_STEPS) for fold in range(len(ensemble.plan.folds))]
     return needed.seconds + clock.duration(members)
 
 
 def affordable_sizes(ensemble: Ensemble, clock: Clock, hardware: Hardware) -> list[Recipe]:
-    """The next size of each family, if the time, the disk and the memory allow a fair trial of it."""
+    """The next size of each family, if the time, the disk and the memory allow a fair test of it."""
     found, seconds = [], TIME_SHARE_OF_A_SIZE * clock.left
     for recipe in untried_sizes(ensemble):
         needed = preparation_needed(ensemble.parts, recipe.view)
         if needed.disk_share > DISK_SHARE_OF_A_SIZE:
-            note(
-                f"'{recipe.name}' is not tried, since its prepared data would take {needed.bytes / 1e9:.1f} GB of disk"
-            )
+            note(f"'{recipe.name}' is not tried: its prepared data would take {needed.bytes / 1e9:.1f} GB of disk")
             continue
         try:
             clock.pace[recipe.name] = clock.pace.get(recipe.name) or _measure_pace(ensemble, recipe, hardware)
         except InputError as error:
             note(f"'{recipe.name}' is not tried: {error.cause}")
             continue
-        if (trial := _seconds_for_a_fair_trial(ensemble, clock, recipe, needed)) <= seconds:
+        if (needed_seconds := _seconds_for_a_fair_test(ensemble, clock, recipe, needed)) <= seconds:
             found.append(recipe)
-            seconds -= trial
+            seconds -= needed_seconds
     return found

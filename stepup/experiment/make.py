@@ -24,8 +24,8 @@ from stepup.experiment.estimate import as_validation
 from stepup.experiment.rehearsal import GallerySize, Rehearsal
 from stepup.experiment.scales import THRESHOLD, cosine_to_score
 from stepup.experiment.scorer import Scorer, warn_of_blanks
-from stepup.experiment.single_model import fit_scorer, lacks_people, lenient
-from stepup.experiment.sources import Source, from_checkpoint, from_file
+from stepup.experiment.single_model import cautious_threshold, fit_scorer, lacks_people
+from stepup.experiment.sources import EmbeddingSource, from_checkpoint, from_file
 from stepup.experiment.system import System
 from stepup.hardware import Hardware, find_hardware
 from stepup.models.catalogue import RecipeLike, recipe_option
@@ -35,25 +35,36 @@ from submissions import Submission, write_submission
 from submissions.provenance import submission_kind
 from submissions.scales import real_to_score
 
+# The 2026 winner's sizes for S-norm, and its two ways of scoring without it.
 TOP_K = (100, 200, 400)
 DIRECT = {"prototype": Scoring(), "nearest": Scoring(pool="max")}
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """One zip that was written.
+
+    Attributes:
+        name: Its way of scoring, such as "best" or "prototype".
+        path: The zip.
+        val_eer: Its EER on the validation people, in percent. None if nobody is known to be new to the model.
+        threshold: The threshold in the zip.
+        scoring: Only for "best": a description of the back end that was chosen.
+        enrolled_fmr: Only for "best": the percentage of claims among the enrolled people that it accepts.
+    """
+
     name: str
     path: Path
     val_eer: float | None
     threshold: float
-    # Only for `best`: its way of scoring, and the percentage of claims among the enrolled people that it accepts.
     scoring: str | None = None
     enrolled_fmr: float | None = None
 
 
-class Maker:
+class SubmissionMaker:
     """Scores one source's embeddings of a competition, in any way."""
 
-    def __init__(self, source: Source, dataset: Dataset, hardware: Hardware, origin: dict[str, Any]) -> None:
+    def __init__(self, source: EmbeddingSource, dataset: Dataset, hardware: Hardware, origin: dict[str, Any]) -> None:
         self.source, self.hardware, self.origin = source, hardware, origin
         references, probes = dataset.competition()
         self.claims, self.claimed = competition_claims(references, probes), probes.person
@@ -63,12 +74,12 @@ class Maker:
         self.rehearsal = None
         if len(source.held_out.people) >= 2:
             self.rehearsal = Rehearsal(source.held_out, GallerySize.of(references))
-            self.held_out = source.embed(self.rehearsal.trials.strides)
+            self.held_out = source.embed(self.rehearsal.claim_set.strides)
 
     def _submission(self, scores: np.ndarray, threshold: float, held_out: np.ndarray | None, **more: Any) -> Submission:
         validation = None
         if self.rehearsal and held_out is not None and self.source.is_unseen:
-            validation = as_validation([self.rehearsal.trials], held_out)
+            validation = as_validation([self.rehearsal.claim_set], held_out)
         provenance = self.origin | self.source.provenance | more
         return Submission(scores, threshold, provenance, validation=validation, claimed=self.claimed)
 
@@ -79,15 +90,16 @@ class Maker:
         backend, scorings, device = Backend(None, cohort), list(named.values()), str(self.hardware.device)
         found = backend.scores(self.references, self.probes, self.claims, scorings, device)
         if self.rehearsal:
-            validated = backend.scores(self.held_out, self.held_out, self.rehearsal.trials.claims, scorings, device)
+            validated = backend.scores(self.held_out, self.held_out, self.rehearsal.claim_set.claims, scorings, device)
         unjudged, made = cannot_be_judged(self.references, self.probes, self.claims), {}
         for name, scoring in named.items():
             to_score = real_to_score if scoring.top_k else cosine_to_score
-            held_out, chosen = to_score(validated[scoring]) if self.rehearsal else None, threshold
+            held_out = to_score(validated[scoring]) if self.rehearsal else None
+            chosen = threshold
             if chosen is None:
                 assert self.rehearsal and held_out is not None
                 labels = self.rehearsal.labels
-                chosen = lenient(self.source, fit_threshold(labels, held_out), labels, held_out)
+                chosen = cautious_threshold(self.source, fit_threshold(labels, held_out), labels, held_out)
             scores = np.where(unjudged, 0.0, to_score(found[scoring]))
             made[name] = self._submission(scores, chosen, held_out, scoring=name, cohort=len(cohort))
         return made
@@ -110,7 +122,7 @@ def _write(name: str, path: Path, made: Submission) -> Candidate:
     return Candidate(name, path, val_eer, made.threshold, *about_best)
 
 
-def _require_sound(threshold: float | None, batch_size: int) -> None:
+def _require_valid_options(threshold: float | None, batch_size: int) -> None:
     if batch_size < 1:
         raise InputError(f"--batch-size is {batch_size}, which is out of range", "Give 1 or more")
     if threshold is not None and not 0 <= threshold <= 1:
@@ -126,8 +138,12 @@ def _load(checkpoint: PathLike, recipe: RecipeLike | None, sample_size: Sequence
 
 
 def _rows_of(wanted: Strides, among: Strides) -> np.ndarray | None:
-    """Where the `wanted` strides are `among` others in the same order, if they all are."""
-    rows = np.flatnonzero(np.isin(among.feet[:, [0, -1]] @ [2**32, 1], wanted.feet[:, [0, -1]] @ [2**32, 1]))
+    """Find the `wanted` strides `among` others that are in the same order. Returns None if one is missing."""
+    # The numbers of a stride's first and last foot are packed into one.
+    all_keys, wanted_keys = (
+        (strides.feet[:, 0].astype(np.int64) << 32) + strides.feet[:, -1] for strides in (among, wanted)
+    )
+    rows = np.flatnonzero(np.isin(all_keys, wanted_keys))
     return rows if len(rows) == len(wanted) else None
 
 
@@ -150,20 +166,31 @@ def make_submissions(
     seed: int = 0,
     compare: bool = True,
 ) -> list[Candidate]:
-    """Score a `checkpoint`, or a file of `embeddings`, into `best.zip` and one zip for each of the winner's methods.
+    """Write `best.zip`, and one zip for each of the 2026 winner's ways of scoring.
 
     Args:
+        dataset_root: A data set with references and probes.
+        checkpoint: A `best.pt` or `last.pt`, ours or the winner's. Give either this or `embeddings`.
+        output_dir: The folder for the zips. Earlier zips of this command are removed from it.
+        embeddings: An `.npz` file of embeddings from any model.
         val_people: Training people whom the model never saw. They set the thresholds. A checkpoint knows its own.
-        top_k: The sizes of the neighbourhood for the winner's S-norm.
-        cohort_size: How many training strides, drawn by `seed`, form its cohort. None or 0: all.
-        threshold: Used in place of a fitted one, in every zip but `best.zip`.
+        top_k: The numbers of nearest cohort strides for the winner's S-norm.
+        cohort_size: How many training strides form that cohort. None or 0 means all.
+        threshold: It is used in place of a fitted one, in every zip but `best.zip`.
+        batch_size: How many strides are embedded at once. It does not change the result.
+        num_workers: How many workers prepare the data. By default, one per core.
+        device: "auto", "cpu", "cuda", "cuda:1" and so on.
+        float32: Turn mixed precision off.
+        recipe: Needed only for a model or a view of your own.
+        sample_size: If given, it must be the checkpoint's. The winner's command lines have this option.
+        seed: It draws the cohort.
         compare: Refuse references and probes that seem mirrored, upside down or faulty beside the training data.
 
     Returns:
-        The zips, lowest validation EER first. Earlier zips of this command in `output_dir` are removed.
+        The zips, starting with the lowest validation EER.
 
     Raises:
-        InputError: An input is wrong, the model has seen an enrolled person, or another file would be replaced.
+        InputError: If an input is wrong, the model has seen an enrolled person, or another file would be replaced.
     """
     model = checkpoint or embeddings
     if not model or (checkpoint and embeddings) or output_dir is None:
@@ -171,7 +198,7 @@ def make_submissions(
     top_k, folder = sorted(set(top_k)), Path(output_dir)
     if not top_k or top_k[0] < 2 or (cohort_size or 2) < 2:
         raise InputError("a size is out of range", "Use a --top-k and a --cohort-size from 2")
-    _require_sound(threshold, batch_size)
+    _require_valid_options(threshold, batch_size)
     named = DIRECT | {f"snorm_top{k}_{pool}": Scoring(None, k, pool) for k in top_k for pool in ("mean", "max")}
     kind, system_path = submission_kind("make-submissions"), folder / "best-system.pt"
     for name in ("best", *named):
@@ -200,7 +227,7 @@ def make_submissions(
     origin = record_origin(
         "make-submissions", options, dataset_key(dataset) if saved else source.provenance["embeddings"]
     )
-    maker, of_cohort = Maker(source, dataset, hardware, origin), source.embed(cohort)
+    maker, of_cohort = SubmissionMaker(source, dataset, hardware, origin), source.embed(cohort)
 
     def embed_once(strides: Strides) -> np.ndarray:
         return source.embed(strides) if (rows := _rows_of(strides, cohort)) is None else of_cohort[rows]
@@ -211,8 +238,9 @@ def make_submissions(
     made, system = maker.published(named, of_cohort, threshold), None
     if maker.rehearsal:
         best, scorer = maker.best(backend)
-        made, origin = {"best": best} | made, origin | {"people": [*source.training.people, *source.held_out.people]}
-        system = source.network and System([source.network], scorer, hardware, origin)
+        made = {"best": best} | made
+        seen = {"people": [*source.training.people, *source.held_out.people]}
+        system = source.network and System([source.network], scorer, hardware, origin | seen)
     # Another model's zips must not be taken for this one's. Zips that the user has renamed are kept.
     earlier = [path for path in folder.glob("*.zip") if re.fullmatch(r"best|snorm_top\d+_(mean|max)", path.stem)]
     remove_own((path for path in earlier if path.stem not in made), kind)
@@ -240,19 +268,35 @@ def infer(
     sample_size: Sequence[int] | None = None,
     compare: bool = True,
 ) -> Candidate | None:
-    """Write one zip, scored by "prototype" or "nearest". Only the main process of torchrun returns it.
+    """Write one zip that is scored by plain cosines, as the 2026 winner's `infer` does.
 
-    With a `threshold`, only the references and probes are embedded. Other arguments are as for `make_submissions`.
+    Args:
+        dataset_root: A data set with references and probes.
+        checkpoint: A `best.pt` or `last.pt`, ours or the winner's.
+        output: The zip to write.
+        scoring: "prototype" compares with the mean reference, and "nearest" with the most similar one.
+        threshold: From 0 to 1. By default it is fitted on the validation people, who must then be embedded too.
+        val_people: Training people whom the model never saw. A checkpoint knows its own.
+        batch_size: How many strides are embedded at once. It does not change the result.
+        num_workers: How many workers prepare the data. By default, one per core.
+        device: "auto", "cpu", "cuda", "cuda:1" and so on.
+        float32: Turn mixed precision off.
+        recipe: Needed only for a model or a view of your own.
+        sample_size: If given, it must be the checkpoint's.
+        compare: Refuse references and probes that seem mirrored, upside down or faulty beside the training data.
+
+    Returns:
+        The zip. Under torchrun, all processes but the first return None.
+
+    Raises:
+        InputError: If an input is wrong, the model has seen an enrolled person, or another file would be replaced.
     """
     if scoring not in DIRECT:
         raise InputError(f"there is no scoring '{scoring}'", "Use prototype or nearest, or 'stepup make-submissions'")
-    _require_sound(threshold, batch_size)
+    _require_valid_options(threshold, batch_size)
     require_writable(output, submission_kind("infer"))
-    saved, dataset, hardware = (
-        _load(checkpoint, recipe, sample_size),
-        load_dataset(dataset_root),
-        find_hardware(device, float32),
-    )
+    saved = _load(checkpoint, recipe, sample_size)
+    dataset, hardware = load_dataset(dataset_root), find_hardware(device, float32)
     people = as_people(val_people)
     source = from_checkpoint(saved, checkpoint, dataset, hardware, people, batch_size, num_workers, threshold is None)
     if len(source.held_out.people) < 2 and threshold is None:
@@ -265,11 +309,10 @@ def infer(
         "scoring": scoring,
     }
     options |= {"recipe": recipe and recipe_option(recipe), "val_people": as_option(people), "threshold": threshold}
-    maker = Maker(
-        source, dataset, hardware, record_origin("infer", options | {"float32": float32}, dataset_key(dataset))
-    )
+    origin = record_origin("infer", options | {"float32": float32}, dataset_key(dataset))
+    maker = SubmissionMaker(source, dataset, hardware, origin)
     if not hardware.is_main_process:
         return None
-    return _write(
-        scoring, Path(output), maker.published({scoring: DIRECT[scoring]}, maker.probes[:0], threshold)[scoring]
-    )
+    no_cohort = maker.probes[:0]
+    made = maker.published({scoring: DIRECT[scoring]}, no_cohort, threshold)
+    return _write(scoring, Path(output), made[scoring])

@@ -54,7 +54,7 @@ class Task:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class FinishedMember:
     """A finished member."""
 
     member: Member
@@ -76,7 +76,7 @@ def _saved_checkpoint(task: Task) -> Checkpoint | None:
     if last.training_people != task.training.people:
         cause = f"was not trained on exactly the people outside fold {member.fold + 1} of the plan"
         raise InputError(cause, "Remove its folder, so that it is trained again", path)
-    # A checkpoint of another schedule is that of a short trial, which the plan has replaced.
+    # A checkpoint with other steps is from a short first member, which the plan has replaced.
     planned = (last.resume or {}).get("steps", member.steps)
     return last if (planned, last.seed) == (member.steps, member.seed) and last.step <= member.trained_steps else None
 
@@ -84,7 +84,7 @@ def _saved_checkpoint(task: Task) -> Checkpoint | None:
 def _embeddings_key(task: Task, network: Network) -> str:
     answer = task.recipe.sample_output(network.model).round(decimals=3).tolist()
     model = weights_key(network.model.state_dict()), answer, task.recipe.view.key
-    people = task.training.people, task.rehearsal.trials.fingerprint, vars(task.rehearsal.size)
+    people = task.training.people, task.rehearsal.claim_set.fingerprint, vars(task.rehearsal.size)
     code = task.origin["versions"]["stepup-gait"], list(map(repr, SCORINGS))
     return fingerprint(model, people, task.origin["data"], code)
 
@@ -107,28 +107,30 @@ def _embed(task: Task, network: Network, hardware: Hardware) -> Embedded:
         lambda strides: embed_strides(model, recipe.view, strides, hardware, saved=model.large_activations),
         parts=recipe.sample_output(model).shape[1],
     )
-    scored = (network.transformed(one, backend, hardware) for one in (task.rehearsal.trials.strides, *task.competition))
+    scored = (
+        network.transformed(one, backend, hardware) for one in (task.rehearsal.claim_set.strides, *task.competition)
+    )
     embedded = Embedded.rehearse(backend, task.rehearsal, *scored)
-    arrays = {name: getattr(embedded, name) for name in ARRAYS} | {
-        "rehearsed": np.stack([*embedded.rehearsed.values()])
-    }
+    arrays = {name: getattr(embedded, name) for name in ARRAYS}
+    arrays["rehearsed"] = np.stack([*embedded.rehearsed.values()])
     content = {name: torch.from_numpy(array) for name, array in arrays.items()} | backend_tensors(backend)
     save_tensors(task.folder / "embeddings.pt", EMBEDDINGS, content | {"key": _embeddings_key(task, network)})
     return embedded
 
 
-def load_member(task: Task) -> Fitted | None:
+def load_member(task: Task) -> FinishedMember | None:
     """The member as it was saved, or None if some of its work is still to be done."""
     last = _saved_checkpoint(task) if task.member.steps else None
     if task.member.steps and not (last and last.history and last.history[-1]["step"] == task.member.trained_steps):
         return None
     model = last.model() if last else task.recipe.build(task.member.seed)
     embedded = _saved_embeddings(task, Network(task.recipe, model))
-    return Fitted(task.member, model.state_dict(), last.history if last else [], embedded) if embedded else None
+    return FinishedMember(task.member, model.state_dict(), last.history if last else [], embedded) if embedded else None
 
 
 @contextmanager
 def limited_threads(threads: int) -> Iterator[None]:
+    """Limit the threads of torch and of NumPy's linear algebra inside this block."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
@@ -139,14 +141,14 @@ def limited_threads(threads: int) -> Iterator[None]:
 
 
 def _load_libraries() -> None:
-    """Their loading must not count towards a member's pace, and the limit on threads must reach them."""
+    """Import them now, so that this does not count towards a member's pace, and the limit on threads reaches them."""
     import sklearn.decomposition  # noqa: F401
 
     torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports much more of torch.
 
 
-def make_member(task: Task, hardware: Hardware) -> Fitted:
-    """Train a member, or go on from its checkpoint, and then embed with it."""
+def make_member(task: Task, hardware: Hardware) -> FinishedMember:
+    """Train a member, or resume it from its checkpoint, and then embed with it."""
     try:
         return _make(task, hardware)
     except InputError as error:
@@ -155,13 +157,13 @@ def make_member(task: Task, hardware: Hardware) -> Fitted:
         raise RecipeError(error.cause, error.remedy, task.recipe.name) from error
 
 
-def _make(task: Task, hardware: Hardware) -> Fitted:
+def _make(task: Task, hardware: Hardware) -> FinishedMember:
     _load_libraries()
     member, started = task.member, time.monotonic()
     history, step_seconds, steps_taken, last = [], 0.0, 0, None
     with limited_threads(task.threads):
         if member.steps:
-            held_out = task.rehearsal.trials.strides
+            held_out = task.rehearsal.claim_set.strides
             training = Training(task.recipe, task.training, held_out, hardware, member.seed, task.origin, member.steps)
             if last := _saved_checkpoint(task):
                 training.restore(last)
@@ -169,7 +171,7 @@ def _make(task: Task, hardware: Hardware) -> Fitted:
                 remove_own(task.folder.glob("*.pt"), tensor_file("checkpoint"))
             done = training.run(task.folder, member.stopped_at, task.seconds, quiet=True)
             member = replace(member, stopped_at=done.step if done.step < member.steps else None)
-            # The last weights, not the best: choosing a step would spend the held-out people.
+            # The last weights are used. If the held-out people chose the best step, their error would be too low.
             model, history, steps_taken = training.learner.model, done.history, done.step
             step_seconds = training.timed_seconds / max(1, training.timed_steps)
             del training  # Frees the data on the device.
@@ -177,4 +179,4 @@ def _make(task: Task, hardware: Hardware) -> Fitted:
             model = task.recipe.build(member.seed)
         embedded = _embed(task, Network(task.recipe, model), hardware)
     pace = step_seconds, max(0.0, time.monotonic() - started - steps_taken * step_seconds)
-    return Fitted(member, model.cpu().state_dict(), history, embedded, None if last else pace)
+    return FinishedMember(member, model.cpu().state_dict(), history, embedded, None if last else pace)

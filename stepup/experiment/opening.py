@@ -10,7 +10,7 @@ from eval.support.files import PathLike, fingerprint
 from stepup.data.fingerprints import strides_key, version_1_key
 from stepup.data.strides import Strides
 from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES
-from stepup.experiment.plan import Member, Plan, Timing, deal_folds, read_plan_file, require_consistent, restore_plan
+from stepup.experiment.plan import Member, Plan, Timing, draw_folds, read_plan_file, require_consistent, restore_plan
 from stepup.models.catalogue import VERSION_1_RECIPES, RecipeLike, find_recipe
 from stepup.models.description import changed_settings, describe_recipe, restore_recipe
 from stepup.models.recipe import DEFAULT_EPOCHS, Recipe
@@ -108,7 +108,7 @@ def open_plan(
     found = [load_plan(Path(path), training, data, given) for path in (named, own.exists() and own) if path]
     if not found:
         seed = DEFAULT_SEED if seed is None else seed
-        return Plan(data, seed, deal_folds(training.people, seed, folds), threads)
+        return Plan(data, seed, draw_folds(training.people, seed, folds), threads)
     plan, saved = found[0], found[-1]
     _require_same_split(plan, training.people, seed, folds, named or own)
     # Recipes may have been added to the named plan when it was first run in this folder.

@@ -8,7 +8,7 @@ from eval.matching.claims import Claims
 
 # A probe joins the references when it passes the threshold by this many spreads of the scores.
 CONFIDENT_MARGIN = 0.5
-# An enrolment's own impostors count as much as everyone's once it has this many.
+# With this many rejected claims, an enrolment's own mean counts as much as the mean of all enrolments.
 PRIOR_CLAIMS = 20
 
 # Margins over the threshold, for claims whose references and probes are rows of one array.
@@ -16,7 +16,7 @@ Scorer = Callable[[Claims], np.ndarray]
 
 
 def _refined(score: Scorer, claims: Claims, margins: np.ndarray) -> np.ndarray:
-    """Score each half of the probes against references joined by the other half's confident ones."""
+    """Score the even probes with the confidently accepted odd ones added to the references, and the other way round."""
     half = claims.probe % 2
     enrolments = [
         np.concatenate([rows, claims.probe[chosen[(margins[chosen] > CONFIDENT_MARGIN) & (half[chosen] != scored)]]])
@@ -28,7 +28,10 @@ def _refined(score: Scorer, claims: Claims, margins: np.ndarray) -> np.ndarray:
 
 
 def margins_from_batch(score: Scorer, claims: Claims) -> np.ndarray:
-    """Refine the references, then level each enrolment's scores on its likely impostors. Zero is no threshold here."""
+    """Refine the references, then shift each enrolment's scores so that its likely impostors have the common mean.
+
+    The result needs a threshold of its own.
+    """
     first = score(claims)
     margins, rejected = _refined(score, claims, first), first < 0
     if not rejected.any():

@@ -18,8 +18,9 @@ from stepup.models.description import Description
 
 FORMAT, VERSION = "stepup-gait plan", 3
 PLAN = Kind("run plan", (".json",), marked(rb'\A\{\s*"format(": "stepup-gait plan"|_version": 1,\s*"inputs")'))
+PLAN_FILE = "plan.json"
 FOLDS = 4
-# Unless the number of folds is given. More held-out people would leave fewer to train on.
+# This limit holds unless the user gives the number of folds. More held-out people would leave fewer to train on.
 MOST_PEOPLE_IN_A_FOLD = 15
 
 
@@ -68,7 +69,7 @@ class Plan:
     data: str
     seed: int
     folds: list[list[int]]
-    # Of each member. Their number changes the rounding, so it is part of the plan.
+    # Threads per member. Their number changes the rounding, so it is part of the plan.
     threads: int
     recipes: dict[str, Description] = field(default_factory=dict)
     members: list[Member] = field(default_factory=list)
@@ -93,7 +94,7 @@ class Plan:
         write_text(path, json.dumps({"format": FORMAT, "format_version": VERSION, **asdict(self)}, indent=1), PLAN)
 
 
-def deal_folds(people: list[int], seed: int, count: int | None = None) -> list[list[int]]:
+def draw_folds(people: list[int], seed: int, count: int | None = None) -> list[list[int]]:
     """Disjoint groups of people. With a `count`, everyone is in one.
 
     The people on whom `train` validates come first, so that its zips and a run's can be fused on the same claims.

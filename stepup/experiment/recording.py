@@ -8,11 +8,11 @@ import numpy as np
 
 from eval import eer, intervals
 from stepup.data.dataset import Dataset
-from stepup.data.protocol import Trials
+from stepup.data.protocol import ClaimSet
 from stepup.experiment.choice import Choice
 from stepup.experiment.ensemble import Ensemble
 from stepup.experiment.estimate import FUSION
-from stepup.experiment.member import Fitted
+from stepup.experiment.member import FinishedMember
 from stepup.experiment.results import Outcome
 from stepup.experiment.rounds import ENDINGS
 from stepup.experiment.scales import THRESHOLD
@@ -21,7 +21,7 @@ from stepup.models.checkpoint import with_weights
 from stepup.models.embed import embed_strides
 from stepup.models.recipe import Recipe
 from stepup.training.all_pairs import mean_of_folds, measure_all_pairs, paired_rows
-from stepup.training.record import About, Measured, make_record, save_record
+from stepup.training.record import Measured, RecordSummary, make_record, save_record
 
 
 def embeddings_digest(held_out: np.ndarray) -> str:
@@ -29,19 +29,19 @@ def embeddings_digest(held_out: np.ndarray) -> str:
     return hashlib.sha256(held_out.tobytes()).hexdigest()
 
 
-def _is_used(one: Fitted, choice: Choice) -> bool:
+def _is_used(one: FinishedMember, choice: Choice) -> bool:
     pick = choice.picks.get(one.member.recipe)
     return pick is not None and one.member.round in pick.rounds
 
 
-def _all_pairs(one: Fitted, recipe: Recipe, trials: Trials, hardware: Hardware) -> Measured | None:
+def _all_pairs(one: FinishedMember, recipe: Recipe, claim_set: ClaimSet, hardware: Hardware) -> Measured | None:
     """The saved embeddings are whitened, so the plain ones are made again. A slow model's come from the cache."""
-    model, rows = with_weights(recipe, one.weights), paired_rows(trials)
+    model, rows = with_weights(recipe, one.weights), paired_rows(claim_set)
     if model.large_activations:
-        embeddings = embed_strides(model, recipe.view, trials.strides, hardware)[rows]
+        embeddings = embed_strides(model, recipe.view, claim_set.strides, hardware)[rows]
     else:
-        embeddings = embed_strides(model, recipe.view, trials.strides[rows], hardware, saved=False)
-    return measure_all_pairs(embeddings, trials.strides[rows])
+        embeddings = embed_strides(model, recipe.view, claim_set.strides[rows], hardware, saved=False)
+    return measure_all_pairs(embeddings, claim_set.strides[rows])
 
 
 def _all_pairs_by_recipe(ensemble: Ensemble, outcome: Outcome, hardware: Hardware) -> dict[str, Measured]:
@@ -50,25 +50,25 @@ def _all_pairs_by_recipe(ensemble: Ensemble, outcome: Outcome, hardware: Hardwar
     for one in ensemble.in_order():
         name, fold = one.member.recipe, one.member.fold
         if one.member.round == outcome.unseen[fold][name].picks[name].rounds[0]:
-            trials = outcome.folds[fold].rehearsal.trials
-            if measured := _all_pairs(one, ensemble.recipes[name], trials, hardware):
+            claim_set = outcome.folds[fold].rehearsal.claim_set
+            if measured := _all_pairs(one, ensemble.recipes[name], claim_set, hardware):
                 found.setdefault(name, []).append(measured)
     return {name: mean_of_folds(folds) for name, folds in found.items()}
 
 
-def _describe_member(one: Fitted, outcome: Outcome) -> dict[str, Any]:
-    member, trials = one.member, outcome.folds[one.member.fold].rehearsal.trials
+def _describe_member(one: FinishedMember, outcome: Outcome) -> dict[str, Any]:
+    member, claim_set = one.member, outcome.folds[one.member.fold].rehearsal.claim_set
     scoring = outcome.unseen[member.fold][member.recipe].picks[member.recipe].scoring
-    scores = one.embedded.rehearsed[scoring][: len(trials.labels)]
-    ends = intervals(trials.labels, scores, 0.0, trials.people, trials.claimed)["eer"]
+    scores = one.embedded.rehearsed[scoring][: len(claim_set.labels)]
+    ends = intervals(claim_set.labels, scores, 0.0, claim_set.people, claim_set.claimed)["eer"]
     return {
         "name": member.name,
         "recipe": member.recipe,
         "steps": member.trained_steps,
         "history": one.history,
         "used": _is_used(one, outcome.scorer.choice),
-        "people": len(trials.strides.people),
-        "eer": [eer(trials.labels, scores), *ends],
+        "people": len(claim_set.strides.people),
+        "eer": [eer(claim_set.labels, scores), *ends],
     }
 
 
@@ -91,7 +91,7 @@ def record_run(dataset: Dataset, ensemble: Ensemble, outcome: Outcome, hardware:
         # Folds differ a little in size, and with the seed. So do their steps, for a recipe that counts epochs.
         counted = [one for one in plan.members if one.fold == 0 and ensemble.recipes[one.recipe].epochs is None]
         settings["steps"] = ", ".join(f"{one.recipe} {one.trained_steps}" for one in counted) or None
-    about = About(
+    about = RecordSummary(
         command="run",
         origins=plan.origins,
         recipes=plan.recipes,
@@ -108,5 +108,5 @@ def record_run(dataset: Dataset, ensemble: Ensemble, outcome: Outcome, hardware:
         ending=ENDINGS.get(plan.timing.ended or ""),
     )
     scores = {name: outcome.held_out[name].scores for name in (FUSION, *outcome.held_out)}
-    trials = [fold.rehearsal.trials for fold in outcome.folds]
-    save_record(make_record(about, dataset.root, dataset.training, trials, scores), ensemble.folder)
+    claim_set = [fold.rehearsal.claim_set for fold in outcome.folds]
+    save_record(make_record(about, dataset.root, dataset.training, claim_set, scores), ensemble.folder)

@@ -9,12 +9,12 @@ import numpy as np
 
 from eval.matching.backend import Backend, Scoring
 from eval.matching.claims import Claims, claims_among
-from stepup.data.protocol import ENROLMENTS_PER_PERSON, REFERENCES_PER_PERSON, Trials, validation_trials
+from stepup.data.protocol import ENROLMENTS_PER_PERSON, REFERENCES_PER_PERSON, ClaimSet, validation_claim_set
 from stepup.data.strides import Strides
 
 # S-norm uses this share of the cohort.
 COHORT_SHARE = 0.2
-# The first is used unless held-out people clearly prefer another.
+# The first way of scoring is used, unless the held-out people clearly prefer another.
 SCORINGS = (
     *(Scoring(shrinkage, COHORT_SHARE, rivals=True) for shrinkage in (0.2, 2.0, 0.02)),
     Scoring(0.2, rivals=True),
@@ -43,7 +43,7 @@ def with_strangers(claims: Claims, identities: np.ndarray, rows_in_fold: np.ndar
 
 @dataclass(frozen=True)
 class GallerySize:
-    """By default, that of the 2026 competition."""
+    """The enrolled people, and the references per person. The default is that of the 2026 competition."""
 
     people: int = 15
     references: int = REFERENCES_PER_PERSON
@@ -57,14 +57,15 @@ class GallerySize:
 
 
 @dataclass(frozen=True, eq=False)
-class Gallery:
+class RehearsedGallery:
     """Some people enrolled together. Everyone else in their fold is a stranger who claims to be one of them."""
 
-    # Which of the trials' claims are on these people.
+    # Which of the fold's claims are on these people.
     places: np.ndarray
     claims: Claims
+    # Each reference, claimed as the other enrolled people.
     among: Claims
-    # Of each enrolment.
+    # The side of the body of each enrolment.
     sides: np.ndarray
 
     @cached_property
@@ -76,21 +77,27 @@ class Gallery:
 
 
 class Rehearsal:
-    """An array of its scores holds one per claim of the trials, followed by those among each gallery's references."""
+    """The claims of one group of held-out people, split into galleries.
+
+    An array of its scores starts with one score per claim of `claim_set`. The claims among the references follow.
+    """
 
     def __init__(self, held_out: Strides, size: GallerySize) -> None:
-        self.trials: Trials = validation_trials(held_out, size.references)
-        self.size, self.labels = size, self.trials.labels
+        self.claim_set: ClaimSet = validation_claim_set(held_out, size.references)
+        self.size, self.labels = size, self.claim_set.labels
         # A gallery of single footsteps has two enrolments per person.
-        self.enrolments = size.people * (3 - held_out.feet_per_sample)
-        self.galleries = [self._gallery(targets) for targets in self._deal()]
+        self.enrolments = size.people * (2 if held_out.feet_per_sample == 1 else 1)
+        self.galleries = [self._gallery(targets) for targets in self._enrolments_by_gallery()]
         ends = np.cumsum([len(self.labels), *(len(gallery.among) for gallery in self.galleries)])
         self.among_places = [slice(start, end) for start, end in pairwise(ends)]
         self.length = int(ends[-1])
 
-    def _deal(self) -> list[np.ndarray]:
-        """The enrolments of each gallery."""
-        people, owners = self.trials.strides.people, self.trials.strides.person[self.trials.claims.first_references]
+    def _enrolments_by_gallery(self) -> list[np.ndarray]:
+        """Split each turn of enrolments into galleries of about the right size."""
+        people, owners = (
+            self.claim_set.strides.people,
+            self.claim_set.strides.person[self.claim_set.claims.first_references],
+        )
         turns = np.arange(len(owners)) // (len(owners) // ENROLMENTS_PER_PERSON)
         count = int(np.clip(round(len(people) / self.size.people), 1, MOST_GALLERIES_PER_TURN))
         return [
@@ -99,21 +106,19 @@ class Rehearsal:
             for group in np.array_split(np.random.default_rng(turn).permutation(people), count)
         ]
 
-    def _gallery(self, targets: np.ndarray) -> Gallery:
-        claims = self.trials.claims
-        places, enrolments = (
-            np.flatnonzero(np.isin(claims.target, targets)),
-            [claims.enrolments[one] for one in targets],
-        )
+    def _gallery(self, targets: np.ndarray) -> RehearsedGallery:
+        claims = self.claim_set.claims
+        places = np.flatnonzero(np.isin(claims.target, targets))
+        enrolments = [claims.enrolments[one] for one in targets]
         own = Claims(enrolments, claims.probe[places], np.searchsorted(targets, claims.target[places]))
-        sides = self.trials.strides.side[own.first_references]
-        own = with_strangers(own, self.trials.strides.identity, np.arange(len(self.trials.strides)))
-        return Gallery(places, own, claims_among(enrolments, sides), sides)
+        sides = self.claim_set.strides.side[own.first_references]
+        own = with_strangers(own, self.claim_set.strides.identity, np.arange(len(self.claim_set.strides)))
+        return RehearsedGallery(places, own, claims_among(enrolments, sides), sides)
 
     def scores(
         self, backend: Backend, held_out: np.ndarray, scorings: Sequence[Scoring] = ()
     ) -> dict[Scoring, np.ndarray]:
-        """By each way of scoring, from the transformed embeddings of the trials' strides. By default, all ways."""
+        """By each way of scoring, from the transformed embeddings of the claim set. By default, all ways."""
         scorings = scorings or scorings_of(backend)
         found = {scoring: np.empty(self.length, np.float32) for scoring in scorings}
         for gallery, among in zip(self.galleries, self.among_places, strict=True):

@@ -14,7 +14,7 @@ from stepup.data.protocol import competition_claims
 from stepup.experiment.choice import Choice, Fold, choose, pooled_labels
 from stepup.experiment.ensemble import Ensemble
 from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, unseen_choices
-from stepup.experiment.member import Fitted
+from stepup.experiment.member import FinishedMember
 from stepup.experiment.other_probes import margins_from_batch
 from stepup.experiment.scales import THRESHOLD
 from stepup.experiment.scorer import Scorer, Transformed, warn_of_blanks
@@ -26,6 +26,7 @@ from submissions.provenance import submission_kind
 from submissions.scales import real_to_score
 
 SUBMISSION, OTHER_PROBES_SUBMISSION = "submission.zip", "submission-other-probes.zip"
+REPORT, SYSTEM = "report.html", "system.pt"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Outcome:
     unseen: list[dict[str, Choice]]
 
 
-def _chosen(fitted: Sequence[Fitted], choice: Choice) -> tuple[list[Fitted], Scorer]:
+def _chosen(fitted: Sequence[FinishedMember], choice: Choice) -> tuple[list[FinishedMember], Scorer]:
     picks = choice.picks
     used = [one for one in fitted if one.member.recipe in picks and one.member.round in picks[one.member.recipe].rounds]
     return used, Scorer([one.member.recipe for one in used], [one.embedded.backend for one in used], choice)
@@ -50,7 +51,7 @@ def _from_batch(scorer: Scorer, pools: Transformed, claims: Claims) -> np.ndarra
     return margins_from_batch(lambda refined: scorer.margins(pools, pools, refined), claims)
 
 
-def _held_out_with_other_probes(fitted: Sequence[Fitted], fold: Fold, choice: Choice) -> np.ndarray:
+def _held_out_with_other_probes(fitted: Sequence[FinishedMember], fold: Fold, choice: Choice) -> np.ndarray:
     used, scorer = _chosen(fitted, choice)
     pools, margins = [one.embedded.held_out for one in used], np.empty(len(fold.rehearsal.labels))
     for gallery in fold.rehearsal.galleries:
@@ -60,7 +61,7 @@ def _held_out_with_other_probes(fitted: Sequence[Fitted], fold: Fold, choice: Ch
 
 
 def _rehearse_other_probes(
-    fitted: Sequence[Fitted], folds: list[Fold], choices: list[Choice]
+    fitted: Sequence[FinishedMember], folds: list[Fold], choices: list[Choice]
 ) -> tuple[np.ndarray, float]:
     """Each fold's margins over a threshold that the other folds set, and the threshold that all of them set."""
     margins = [
@@ -83,14 +84,14 @@ def _remove_outdated(path: Path, provenance: dict[str, Any]) -> None:
 def write_results(ensemble: Ensemble, hardware: Hardware, use_other_probes: bool) -> Outcome:
     """Choose on the held-out people, adapt to the enrolled ones, and write the zips and `system.pt`."""
     fitted, folds, folder = ensemble.in_order(), ensemble.folds(), ensemble.folder
-    trials, choices = [fold.rehearsal.trials for fold in folds], [unseen_choices(folds, fold) for fold in folds]
+    claim_sets, choices = [fold.rehearsal.claim_set for fold in folds], [unseen_choices(folds, fold) for fold in folds]
     margins = {
         name: np.concatenate([unseen[name].margins_on(fold) for fold, unseen in zip(folds, choices, strict=True)])
         for name in choices[0]
     }
     if use_other_probes:
         margins[WITH_OTHER_PROBES], threshold = _rehearse_other_probes(fitted, folds, [one[FUSION] for one in choices])
-    held_out = {name: as_validation(trials, real_to_score(values)) for name, values in margins.items()}
+    held_out = {name: as_validation(claim_sets, real_to_score(values)) for name, values in margins.items()}
 
     used, scorer = _chosen(fitted, choose(folds))
     plan_key = fingerprint([asdict(member) for member in ensemble.plan.members], ensemble.origin["data"])
@@ -118,7 +119,7 @@ def write_results(ensemble: Ensemble, hardware: Hardware, use_other_probes: bool
     recipes = [ensemble.recipes[one.member.recipe] for one in used]
     networks = [Network(recipe, with_weights(recipe, one.weights)) for recipe, one in zip(recipes, used, strict=True)]
     people = sorted({person for strides in ensemble.training for person in strides.people})
-    System(networks, scorer, hardware, ensemble.origin | {"people": people}).save(folder / "system.pt")
+    System(networks, scorer, hardware, ensemble.origin | {"people": people}).save(folder / SYSTEM)
     return Outcome(
         folds, scorer, held_out, {name: figures(validation) for name, validation in held_out.items()}, choices
     )

@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from eval.report import page_kind
 from eval.support.console import note
 from eval.support.errors import InputError
@@ -18,19 +16,18 @@ from eval.support.origin import record_origin
 from stepup.data.check import load_checked
 from stepup.data.dataset import Dataset, feet_of_edition
 from stepup.data.fingerprints import dataset_key
-from stepup.data.protocol import competition_claims
 from stepup.data.resemblance import require_resemblance
+from stepup.experiment.earlier import kept_estimates
 from stepup.experiment.ensemble import Ensemble
-from stepup.experiment.estimate import FUSION, Figures, figures
+from stepup.experiment.estimate import Figures
 from stepup.experiment.member import limited_threads
 from stepup.experiment.opening import ELSEWHERE, by_name, open_plan, planned_feet, recipes_of
-from stepup.experiment.plan import Plan, read_plan_file
+from stepup.experiment.plan import PLAN_FILE, Plan
 from stepup.experiment.recording import record_run
 from stepup.experiment.report.build import write_page
 from stepup.experiment.report.document import REPORT_KIND
-from stepup.experiment.results import OTHER_PROBES_SUBMISSION, SUBMISSION, write_results
+from stepup.experiment.results import OTHER_PROBES_SUBMISSION, REPORT, SUBMISSION, SYSTEM, write_results
 from stepup.experiment.rounds import train_members
-from stepup.experiment.system import load_system
 from stepup.experiment.workers import Workers, default_workers, others_serving, serve_main_process, threads_per_member
 from stepup.hardware import Hardware, find_hardware
 from stepup.models.catalogue import RecipeLike, as_recipes, recipe_option
@@ -39,16 +36,12 @@ from stepup.models.description import describe_recipe
 from stepup.models.prepared import prepare
 from stepup.models.recipe import Recipe
 from stepup.training.record import RECORD, RECORD_FILE
-from stepup.training.train import sole_writer
-from submissions import read_submission
+from stepup.training.train import exclusive_folder
 from submissions.provenance import submission_kind
 
 RECIPES = ("force", "kinetics", "timing", "compact-small", "temporal")
 # A training step of `reference` takes 9 GB.
 REFERENCE_GPU_BYTES = 15e9
-REPORT, SYSTEM, PLAN_FILE = "report.html", "system.pt", "plan.json"
-# Scores differ by less than this between machines.
-SAME_SCORE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -81,10 +74,13 @@ class RunResult:
 
 def _default_recipes(hardware: Hardware, steps: int | None) -> list[str]:
     # A run by steps tries no larger sizes by itself, so it gets the first of them here.
-    return [*RECIPES, *["compact"] * bool(steps), *["reference"] * (hardware.gpu_bytes >= REFERENCE_GPU_BYTES)]
+    recipes = [*RECIPES, "compact"] if steps else list(RECIPES)
+    return [*recipes, "reference"] if hardware.gpu_bytes >= REFERENCE_GPU_BYTES else recipes
 
 
-def _require_sound(minutes: float | None, steps: int | None, plan: PathLike | None, at_once: int | None) -> None:
+def _require_valid_options(
+    minutes: float | None, steps: int | None, plan: PathLike | None, at_once: int | None
+) -> None:
     if sum(option is not None for option in (minutes, steps, plan)) > 1:
         raise InputError("--minutes, --steps and --plan each set the length of the run", "Give only one of them")
     for name, value in (("minutes", minutes), ("steps", steps), ("members-at-once", at_once)):
@@ -101,26 +97,11 @@ def _require_own_outputs(folder: Path) -> None:
         require_writable(folder / name, kind)
 
 
-def _finished_version_1(
-    dataset: Dataset, folder: Path, planned: Plan, recipes: dict[str, Recipe], device: str
-) -> RunResult | None:
-    """A finished run of format version 1, if its zip is still what its system gives for this data."""
-    zip_path, report, system_path, plan_path = (folder / name for name in (SUBMISSION, REPORT, SYSTEM, PLAN_FILE))
-    if not (dataset.references and all(path.exists() for path in (zip_path, report, system_path))):
-        return None
-    if read_plan_file(plan_path)["format_version"] != 1:
-        return None
-    stored, system = read_submission(zip_path), load_system(folder, device, list(recipes.values()))
-    system, sides = replace(system, hardware=system.hardware.alone), dataset.competition()
-    references, probes = map(system.transformed, sides)
-    scores = system.scorer.scores(references, probes, competition_claims(*sides))
-    if scores.shape != stored.scores.shape or not np.allclose(scores, stored.scores, atol=SAME_SCORE_TOLERANCE):
-        return None
-    if not stored.validation:
-        return None
-    note(f"This finished run keeps its scores. To adapt them to the enrolled people, add --plan {plan_path}")
-    estimates = {FUSION: figures(stored.validation)}
-    return RunResult(zip_path, report, system_path, len(planned.members), estimates, 0.0, plan_path)
+def _kept_result(dataset: Dataset, folder: Path, planned: Plan, estimates: dict[str, Figures]) -> RunResult:
+    plan_path = folder / PLAN_FILE
+    note(f"This finished run of an earlier release keeps its scores. For the present back end, add --plan {plan_path}")
+    submission = folder / SUBMISSION if dataset.references else None
+    return RunResult(submission, folder / REPORT, folder / SYSTEM, len(planned.members), estimates, 0.0, plan_path)
 
 
 def _record_start(planned: Plan, dataset: Dataset, recipes: dict[str, Recipe], **options: Any) -> dict[str, Any]:
@@ -189,8 +170,8 @@ def run(
         use_other_probes: Also write a zip whose scores depend on the other probes, and return that one.
         seed: It draws the folds and seeds the members. 1337 by default.
         device: "auto", "cpu", "cuda", "cuda:1" and so on.
-        num_workers: Threads that prepare the data. By default one per core.
-        members_at_once: By default one per core or group of cores. It does not change the members of a given plan.
+        num_workers: How many workers prepare the data. By default, one per core.
+        members_at_once: How many members train side by side. By default, one per core or group of cores.
         compare: Refuse references and probes that seem mirrored, upside down or faulty beside the training data.
         started: The `time.monotonic()` from which the minutes count. By default, now.
 
@@ -202,7 +183,7 @@ def run(
     """
     started, folder, hardware = started or time.monotonic(), Path(output_dir), find_hardware(device)
     plan_path, asked = folder / PLAN_FILE, as_recipes(recipes)
-    _require_sound(minutes, steps, plan, members_at_once)
+    _require_valid_options(minutes, steps, plan, members_at_once)
     if not hardware.is_main_process:
         serve_main_process(hardware)
         return RunResult(None, folder / REPORT, folder / SYSTEM, 0, {}, time.monotonic() - started, plan_path)
@@ -213,7 +194,7 @@ def run(
         competition = dataset.competition() if dataset.references or use_other_probes else ()
         if compare:
             require_resemblance(dataset)
-        held.enter_context(sole_writer(folder))
+        held.enter_context(exclusive_folder(folder))
         _require_own_outputs(folder)
 
         threads = threads_per_member(hardware)
@@ -224,8 +205,8 @@ def run(
         chosen = recipes_of(planned, given, Path(plan or plan_path))
         has_more = chosen.keys() != planned.recipes.keys() or (minutes or 0) > (planned.timing.minutes or 0)
         is_extended = has_more or steps or plan or use_other_probes
-        if not is_extended and (kept := _finished_version_1(dataset, folder, planned, chosen, device)):
-            return replace(kept, seconds=time.monotonic() - started)
+        if not is_extended and (kept := kept_estimates(dataset, folder, planned, list(chosen.values()), device)):
+            return replace(_kept_result(dataset, folder, planned, kept), seconds=time.monotonic() - started)
 
         length = {"minutes": minutes, "steps": steps, "plan": plan and Path(plan)}
         names = list(map(recipe_option, asked)) or None

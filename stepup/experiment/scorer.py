@@ -9,7 +9,7 @@ import numpy as np
 from eval.matching.backend import Backend, cannot_be_judged, is_blank
 from eval.matching.claims import Claims, claims_among
 from eval.support.console import warn
-from stepup.data.metadata import abbreviate
+from eval.support.errors import abbreviate
 from stepup.experiment.choice import Choice
 from submissions.scales import real_to_score
 
@@ -59,13 +59,13 @@ class Scorer:
         return np.any([cannot_be_judged(*sides, claims) for sides in zip(references, probes, strict=True)], axis=0)
 
     def margins(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
-        """Each claim's fused score less the threshold."""
+        """Each claim's fused score minus the threshold."""
         return self._fused(references, probes, claims) - self.choice.threshold - self.rise
 
     def to_scores(
         self, margins: np.ndarray, references: Transformed, probes: Transformed, claims: Claims
     ) -> np.ndarray:
-        """Margins in [0, 1], where 0.5 is the threshold. A claim with a blank side gets 0."""
+        """Map margins to [0, 1], where 0.5 is the threshold. A claim with a blank probe or enrolment gets 0."""
         return np.where(self._unjudged(references, probes, claims), 0.0, real_to_score(margins))
 
     def scores(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:

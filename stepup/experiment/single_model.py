@@ -16,18 +16,18 @@ from stepup.experiment.choice import Fold, choose
 from stepup.experiment.embedded import fit_backend
 from stepup.experiment.rehearsal import GallerySize, Rehearsal
 from stepup.experiment.scorer import Scorer
-from stepup.experiment.sources import Source, from_checkpoint
+from stepup.experiment.sources import EmbeddingSource, from_checkpoint
 from stepup.experiment.system import System
 from stepup.hardware import find_hardware
 from stepup.models.catalogue import RecipeLike
 from stepup.models.checkpoint import load_checkpoint
 from stepup.models.embed import BATCH_SIZE
 
-# People whom a model has trained on score too well to set a threshold. It is then kept where this FMR or more is met.
+# People whom a model has trained on would set too high a threshold. It is then lowered to give at least this FMR.
 LENIENT_FMR_PERCENT = 1
 
 
-def lenient(source: Source, threshold: float, labels: np.ndarray, scores: np.ndarray) -> float:
+def cautious_threshold(source: EmbeddingSource, threshold: float, labels: np.ndarray, scores: np.ndarray) -> float:
     """The threshold, lowered if the model may have trained on the people who gave these scores."""
     return threshold if source.is_unseen else min(threshold, threshold_at_fmr(labels, scores, LENIENT_FMR_PERCENT))
 
@@ -38,12 +38,14 @@ def lacks_people(model: PathLike, dataset_root: PathLike, can_name_others: bool 
     return InputError(cause, f"Use the data set that trained it{others}", dataset_root)
 
 
-def fit_scorer(source: Source, backend: Backend, rehearsal: Rehearsal, held_out: np.ndarray) -> tuple[Scorer, Fold]:
+def fit_scorer(
+    source: EmbeddingSource, backend: Backend, rehearsal: Rehearsal, held_out: np.ndarray
+) -> tuple[Scorer, Fold]:
     """Choose the way of scoring and the threshold, from the embeddings `held_out` of the rehearsal's strides."""
     name = source.provenance.get("recipe", "embeddings")
     fold = Fold(rehearsal, {name: {0: rehearsal.scores(backend, backend.transform(held_out))}})
     choice = choose([fold])
-    lowered = lenient(source, 0.0, rehearsal.labels, choice.margins_on(fold))
+    lowered = cautious_threshold(source, 0.0, rehearsal.labels, choice.margins_on(fold))
     return Scorer([name], [backend], replace(choice, threshold=choice.threshold + lowered)), fold
 
 
@@ -69,11 +71,9 @@ def fit_system(
     source = from_checkpoint(saved, checkpoint, dataset, hardware, None, BATCH_SIZE, None)
     if len(source.training) < 2 or len(source.held_out.people) < 2:
         raise lacks_people(checkpoint, dataset_root, can_name_others=False)
-    rehearsal, backend = (
-        Rehearsal(source.held_out, GallerySize()),
-        fit_backend(source.training, source.embed, source.parts),
-    )
-    scorer, _ = fit_scorer(source, backend, rehearsal, source.embed(rehearsal.trials.strides))
+    rehearsal = Rehearsal(source.held_out, GallerySize())
+    backend = fit_backend(source.training, source.embed, source.parts)
+    scorer, _ = fit_scorer(source, backend, rehearsal, source.embed(rehearsal.claim_set.strides))
     options = {"dataset_root": dataset.root.resolve(), "system": Path(checkpoint)}
     assert source.network
     return System([source.network], scorer, hardware, record_origin("enrol", options, dataset_key(dataset)))

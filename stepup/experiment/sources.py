@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from eval.support.console import note, warn
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike, file_digest
 from stepup.data.dataset import Dataset
-from stepup.data.metadata import abbreviate
 from stepup.data.protocol import split_people
 from stepup.data.strides import Strides
 from stepup.experiment.embeddings_file import read_embeddings
@@ -24,7 +23,7 @@ from stepup.models.winner import ORIGIN as WINNER
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class EmbeddingSource:
     # What back ends are fitted on, and what they are validated on.
     training: Strides
     held_out: Strides
@@ -45,9 +44,8 @@ def _refuse_seen(people: list[int], seen: list[int], path: PathLike) -> None:
 def _guess_validation(people: list[int]) -> list[int]:
     guessed = split_people(people)[1]
     warn(
-        f"Nobody is known to be new to this model, so people {abbreviate(guessed)} stand in. "
-        "No validation EER is given, "
-        "and thresholds are kept lenient. For better ones, name people whom it never saw with --val-people."
+        f"Nobody is known to be new to this model, so people {abbreviate(guessed)} stand in. No validation EER is "
+        "given, and thresholds are kept low. For better ones, name people whom it never saw with --val-people."
     )
     return guessed
 
@@ -61,8 +59,8 @@ def from_checkpoint(
     batch_size: int,
     workers: int | None,
     validate: bool = True,
-) -> Source:
-    """Without `validate`, nobody is held out."""
+) -> EmbeddingSource:
+    """Embed with a checkpoint, after checking that it has seen no enrolled person. Only `validate` holds people out."""
     everyone, network = dataset.with_feet(saved.recipe.feet).training, Network(saved.recipe, saved.model())
     enrolled = dataset.references.people if dataset.references else []
     if seen := sorted(set(enrolled) & {*saved.training_people, *saved.validation_people}):
@@ -87,12 +85,12 @@ def from_checkpoint(
     parts = saved.recipe.sample_output(network.model).shape[1]
     provenance: dict[str, Any] = {"recipe": saved.recipe.name, "weights": weights_key(saved.weights)}
     provenance["trained_by"] = saved.origin.get("command_line")
-    return Source(
+    return EmbeddingSource(
         everyone.of_people(trained), everyone.of_people(held_out), is_unseen, embed, parts, provenance, network
     )
 
 
-def from_file(path: Path, dataset: Dataset, val_people: list[int] | None) -> Source:
+def from_file(path: Path, dataset: Dataset, val_people: list[int] | None) -> EmbeddingSource:
     found, (references, probes) = read_embeddings(path, dataset), dataset.competition()
     table = found.table
     if enrolled := sorted(set(references.people) & {*table.people, *found.seen_people}):
@@ -108,4 +106,6 @@ def from_file(path: Path, dataset: Dataset, val_people: list[int] | None) -> Sou
         return found.training[strides.feet[:, 0]]
 
     provenance = {"embeddings": file_digest(path)[:24]}
-    return Source(table.of_people(trained), table.of_people(held_out), bool(named), embed, found.parts, provenance)
+    return EmbeddingSource(
+        table.of_people(trained), table.of_people(held_out), bool(named), embed, found.parts, provenance
+    )

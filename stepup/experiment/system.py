@@ -15,11 +15,11 @@ from eval.matching.backend import Backend, Scoring
 from eval.matching.claims import Claims
 from eval.matching.plda import Plda
 from eval.matching.whitening import Whitening
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike
 from stepup.data.footstep import Footstep
 from stepup.data.layout import sample_shape
-from stepup.data.metadata import IS_RIGHT, abbreviate
+from stepup.data.metadata import IS_RIGHT
 from stepup.data.strides import Strides
 from stepup.experiment.choice import Choice, Pick
 from stepup.experiment.rehearsal import COHORT_SHARE
@@ -100,19 +100,31 @@ class Network(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class System:
+    """Everything that is needed to score new claims. Get one from `load_system` or `fit_system`.
+
+    Attributes:
+        networks: The recipe and the model of each member.
+        scorer: The members' back ends, their fusion and the threshold.
+        hardware: Where the models run.
+        origin: The command, settings, package versions and data fingerprint. It is empty for format version 1.
+    """
+
     networks: list[Network]
     scorer: Scorer
     hardware: Hardware = field(default_factory=lambda: find_hardware("cpu"))
-    # The command, settings, package versions and data fingerprint. Version 1 did not record them.
     origin: dict[str, Any] = field(default_factory=dict)
 
     @property
     def feet(self) -> int:
-        """Per sample: 2, or 1 for a system of the 2025 edition."""
+        """Feet per sample: 2, or 1 for a system of the 2025 edition."""
         return self.networks[0].recipe.feet
 
     def transformed(self, strides: Strides) -> list[np.ndarray]:
-        """For each member, the transformed embeddings of a data set's samples."""
+        """Return each member's embeddings of some samples, in the form that its back end scores.
+
+        Args:
+            strides: Samples of a data set, such as `load_dataset(root).probes`.
+        """
         pairs = zip(self.networks, self.scorer.backends, strict=True)
         return [network.transformed(strides, backend, self.hardware) for network, backend in pairs]
 
@@ -157,7 +169,7 @@ class System:
         return Enrolment([backend.transform(embeddings[number]) for number, backend in members], right)
 
     def _embed(self, samples: Iterable[ArrayLike], sides: Iterable[str] | None) -> Enrolment:
-        """A batch at a time, so that the raw samples need never be in memory together."""
+        """Embed one batch at a time, so that the raw samples are never all in memory."""
         samples, sides = iter(samples), iter(() if sides is None else sides)
         batches: list[Enrolment] = []
         while (batch := list(islice(samples, BATCH_SIZE))) or not batches:
@@ -166,10 +178,15 @@ class System:
         return joined(batches)
 
     def enrol(self, strides: Iterable[ArrayLike], sides: Iterable[str] | None = None) -> Enrolment:
-        """One person's enrolment, from strides in kPa, each (2, 101, 75, 40): left then right, not mirrored.
+        """Return one person's enrolment, for `verify`, `scores` and `adapt`. Samples with a blank foot are ignored.
 
-        A system of the 2025 edition takes footsteps of (101, 75, 40), and their `sides` as "Left" or "Right".
-        Samples with a blank foot are passed over. Raises `InputError` if there is no other.
+        Args:
+            strides: Arrays in kPa of shape (2, 101, 75, 40): left then right, not mirrored. A system of the 2025
+                edition takes footsteps of shape (101, 75, 40).
+            sides: "Left" or "Right" for each sample, if the system takes single footsteps.
+
+        Raises:
+            InputError: If a sample has a wrong shape or values that are not finite, or if every sample is blank.
         """
         enrolment = self._embed(strides, sides)
         if blank_strides(enrolment.transformed).all():
@@ -177,7 +194,11 @@ class System:
         return enrolment
 
     def adapt(self, enrolments: Enrolments) -> "System":
-        """A copy that is fitted to these enrolled people, in place of those of the data set that made it."""
+        """Return a copy that is fitted to other enrolled people than those of the data set that made it.
+
+        Args:
+            enrolments: The result of `enrol` for each person, in a list or as the values of a dictionary.
+        """
         people = _as_list(enrolments)
         rows, sides = rows_by_side(people)
         return replace(self, scorer=self.scorer.adapt(joined(people).transformed, rows, sides=sides))
@@ -203,11 +224,25 @@ class System:
         return scores.reshape(-1, len(people))
 
     def verify(self, enrolment: Enrolment, stride: ArrayLike, side: str | None = None) -> Decision:
-        """The score that `run` would write for this claim, and whether it reaches the threshold of 0.5."""
+        """Score one claim, exactly as `run` does for its zip.
+
+        Args:
+            enrolment: The result of `enrol` for the claimed person.
+            stride: The probe, in the form that `enrol` takes.
+            side: "Left" or "Right", if the system takes single footsteps.
+
+        Returns:
+            The score from 0 to 1, and whether it reaches the threshold of 0.5.
+        """
         score = self.scores([enrolment], [stride], None if side is None else [side]).item()
         return Decision(score, score >= THRESHOLD)
 
     def save(self, path: PathLike) -> None:
+        """Write the system to a file.
+
+        Args:
+            path: It must end in `.pt`. Only an earlier system is replaced.
+        """
         members = [
             describe_model(recipe, model.state_dict()) | backend_tensors(backend)
             for (recipe, model), backend in zip(self.networks, self.scorer.backends, strict=True)
@@ -252,7 +287,16 @@ def _version_1_choice(saved: dict[str, Any]) -> Choice:
 
 
 def load_system(path: PathLike, device: str = "cpu", recipes: Sequence[RecipeLike] = ()) -> System:
-    """Open a `system.pt`, or the one in a run's folder. `recipes` are those with a model or a view of your own."""
+    """Open a saved system.
+
+    Args:
+        path: A `system.pt`, or the folder of a run.
+        device: "auto", "cpu", "cuda", "cuda:1" and so on.
+        recipes: The recipes that have a model or a view of your own, if any.
+
+    Raises:
+        InputError: If the file is no system, or one of your own recipes is missing or has been edited.
+    """
     path = Path(path) / "system.pt" if Path(path).is_dir() else path
     content, own = load_tensors(path, "system"), {recipe.name: recipe for recipe in map(find_recipe, recipes)}
     try:

@@ -16,20 +16,23 @@ from torch import distributed
 
 from eval.support.errors import InputError
 from eval.support.files import atomic_write
-from stepup.data.parallel import start_worker_process, usable_cores
-from stepup.experiment.member import Fitted, Task, make_member
+from stepup.data.parallel import WORKER_ENVIRONMENT, start_worker_process, usable_cores
+from stepup.experiment.member import FinishedMember, Task, make_member
 from stepup.hardware import Hardware
 from stepup.models.checkpoint import tensor_file
 
 # A round of the default recipes trains this many members. Cores beyond that become threads of each member.
 MEMBERS_PER_ROUND = 8
+# The memory that one member may need.
 WORKER_BYTES = 3e9
+# On a GPU, one member runs at a time. It gets a share of the cores that still lets this many GPUs work side by side.
+GPUS_PER_MACHINE = 4
 ONE_AT_A_TIME = "Add --members-at-once 1, which keeps all work in one process"
 CPU = torch.device("cpu")
 
 
 def threads_per_member(hardware: Hardware) -> int:
-    return max(1, usable_cores() // (4 if hardware.is_gpu else MEMBERS_PER_ROUND))
+    return max(1, usable_cores() // (GPUS_PER_MACHINE if hardware.is_gpu else MEMBERS_PER_ROUND))
 
 
 def default_workers(hardware: Hardware, threads: int) -> int:
@@ -76,7 +79,7 @@ def serve_main_process(hardware: Hardware) -> None:
             _send(error, 0)
 
 
-def _make_on_rank(task: Task, rank: int) -> Fitted:
+def _make_on_rank(task: Task, rank: int) -> FinishedMember:
     _send(task, rank)
     if isinstance(answer := _receive(rank), InputError):
         raise answer
@@ -95,33 +98,32 @@ class Workers:
         self.hardware, self.count = hardware, local + hardware.world - 1
         self.local, self.threads = local, ThreadPoolExecutor(hardware.world)
         self.processes: Any = None
-        self.free: list[Callable[[Task], Future[Fitted]]] = [
-            self._here if self.count == 1 else self._in_process
-        ] * local
+        start_locally = self._here if self.count == 1 else self._in_process
+        self.free: list[Callable[[Task], Future[FinishedMember]]] = [start_locally] * local
         self.free += [partial(self._on_rank, rank) for rank in range(1, hardware.world)]
-        self.busy: dict[Future[Fitted], Callable[[Task], Future[Fitted]]] = {}
+        self.busy: dict[Future[FinishedMember], Callable[[Task], Future[FinishedMember]]] = {}
 
-    def _here(self, task: Task) -> Future[Fitted]:
-        done: Future[Fitted] = Future()
+    def _here(self, task: Task) -> Future[FinishedMember]:
+        done: Future[FinishedMember] = Future()
         done.set_result(make_member(task, self.hardware))
         return done
 
-    def _in_process(self, task: Task) -> Future[Fitted]:
+    def _in_process(self, task: Task) -> Future[FinishedMember]:
         import loky  # Its workers do not run the user's script again, so that needs no main guard.
 
         self.processes = self.processes or loky.ProcessPoolExecutor(
-            self.local, initializer=_start_worker, initargs=(os.getpid(), self.hardware)
+            self.local, initializer=_start_worker, initargs=(os.getpid(), self.hardware), env=WORKER_ENVIRONMENT
         )
         return self.processes.submit(make_member, task, self.hardware.alone)
 
-    def _on_rank(self, rank: int, task: Task) -> Future[Fitted]:
+    def _on_rank(self, rank: int, task: Task) -> Future[FinishedMember]:
         return self.threads.submit(_make_on_rank, task, rank)
 
     def start(self, task: Task) -> None:
         worker = self.free.pop()
         self.busy[worker(task)] = worker
 
-    def next_finished(self) -> Fitted:
+    def next_finished(self) -> FinishedMember:
         done = wait(self.busy, return_when=FIRST_COMPLETED).done.pop()
         self.free.append(self.busy.pop(done))
         try:

@@ -29,9 +29,14 @@ RecipeLike = PathLike | Recipe
 
 
 def find_recipe(recipe: RecipeLike) -> Recipe:
-    """The recipe of a built-in name, a `.toml` file, or a `.py` file that defines `RECIPE`.
+    """Return a `Recipe`.
 
-    Raises `InputError` if there is no such recipe, or if one of its settings is wrong.
+    Args:
+        recipe: The name of a built-in recipe, a `.toml` file, or a `.py` file that defines `RECIPE`. A `Recipe` is
+            returned as it is.
+
+    Raises:
+        InputError: If there is no such recipe, or one of its settings is wrong.
     """
     if isinstance(recipe, Recipe):
         return recipe

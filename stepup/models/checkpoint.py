@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from eval.support.errors import InputError
-from eval.support.files import PathLike, atomic_write
+from eval.support.files import DIGEST_CHARACTERS, PathLike, atomic_write
 from eval.support.kinds import Kind, marked, refuse_other_kind
 from stepup.models.catalogue import VERSION_1_RECIPES, RecipeLike
 from stepup.models.description import describe_recipe, restore_recipe
@@ -32,7 +32,7 @@ def tensor_file(kind: str) -> Kind:
 
 
 def save_tensors(path: PathLike, kind: str, content: dict[str, Any]) -> None:
-    # Through memory, because torch reports a full disk as a fault of its own.
+    # It is saved to memory first, because torch gives a misleading error when the disk is full.
     buffer = io.BytesIO()
     torch.save({"format": f"stepup-gait {kind}", "format_version": FORMAT_VERSION, **content}, buffer)
     with atomic_write(path, tensor_file(kind)) as stream:
@@ -40,6 +40,7 @@ def save_tensors(path: PathLike, kind: str, content: dict[str, Any]) -> None:
 
 
 def load_tensors(path: PathLike, kind: str) -> dict[str, Any]:
+    """Open one of our PyTorch files, of the given `kind`. Raises `InputError` if it is anything else."""
     remedy = f"Give a {kind} that stepup wrote, or copy it again"
     if not Path(path).is_file():
         raise InputError("is not a file", remedy, path)
@@ -74,6 +75,7 @@ def with_weights(recipe: Recipe, weights: dict[str, Tensor]) -> StrideModel:
 
 
 def describe_model(recipe: Recipe, weights: dict[str, Tensor]) -> dict[str, Any]:
+    """Return what a file stores of a model. For a user's own code, sample outputs are added, to notice later edits."""
     described = describe_recipe(recipe) | {"weights": {name: tensor.cpu() for name, tensor in weights.items()}}
     if is_own_name(described["recipe"]["model"]):
         described["sample_output"] = recipe.sample_output(with_weights(recipe, weights))
@@ -109,14 +111,29 @@ def restore_model(content: dict[str, Any], own: RecipeLike | None, path: PathLik
 
 
 def weights_key(weights: dict[str, Tensor]) -> str:
+    """Return a fingerprint of the weights."""
     digest = hashlib.sha256()
     for name, tensor in weights.items():
         digest.update(name.encode() + tensor.cpu().double().numpy().tobytes())
-    return digest.hexdigest()[:24]
+    return digest.hexdigest()[:DIGEST_CHARACTERS]
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """One trained model, and how it was trained.
+
+    Attributes:
+        recipe: The recipe, with the settings of that training.
+        weights: The model's state dictionary.
+        training_people: The IDs of the people whom it was trained on.
+        validation_people: The IDs of the people who were held out.
+        seed: The seed of the training.
+        step: How many training steps the weights have had.
+        history: One row per validation, with `epoch`, `step`, `loss`, `val_eer` in percent and `seconds`.
+        resume: The state of the optimiser. Only `last.pt` has it.
+        origin: The command, settings, package versions and data fingerprint. It is empty for format version 1.
+    """
+
     recipe: Recipe
     weights: dict[str, Tensor]
     training_people: list[int]
@@ -124,22 +141,27 @@ class Checkpoint:
     seed: int
     step: int
     history: list[dict[str, float]]
-    # Only `last.pt` has this.
     resume: dict[str, Any] | None = None
-    # The command, settings, package versions and data fingerprint. Version 1 did not record them.
     origin: dict[str, Any] = field(default_factory=dict)
 
     def save(self, path: PathLike) -> None:
+        """Write the checkpoint to `path`. Only an earlier checkpoint is replaced."""
         save_tensors(path, "checkpoint", vars(self) | describe_model(self.recipe, self.weights))
 
     def model(self) -> StrideModel:
+        """Return the trained model, on the CPU and in evaluation mode."""
         return with_weights(self.recipe, self.weights)
 
 
 def load_checkpoint(path: PathLike, recipe: RecipeLike | None = None) -> Checkpoint:
-    """Open a `best.pt` or `last.pt`, ours or the 2026 winner's. `recipe` is needed only for an own model or view.
+    """Open a checkpoint, without running any code that it may hold.
 
-    Raises `InputError` for any other file, and if the own model or view has been edited since training.
+    Args:
+        path: A `best.pt` or `last.pt`, written by `train` or by the 2026 winner's scripts.
+        recipe: Needed only for a model or a view of your own.
+
+    Raises:
+        InputError: For any other file, and if your own model or view has been edited since training.
     """
     content: dict[str, Any] = {"origin": {}} | load_tensors(path, "checkpoint")
     try:

@@ -1,4 +1,4 @@
-"""Strides to embeddings."""
+"""Computing the embeddings of strides with a model."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,12 +19,12 @@ from stepup.models.recipe import FootModel, StrideModel, as_input, sample_output
 from stepup.models.views import View
 
 BATCH_SIZE = 128
-# Embeddings are saved this many at a time, so a kill loses little.
+# Embeddings are saved this many at a time, so that little is lost if the program is stopped.
 BLOCK = 512
 
 
-def _narrow(model: StrideModel, hardware: Hardware) -> bool:
-    # Elsewhere a batch's size would change the rounding, and so the scores.
+def _uses_low_precision(model: StrideModel, hardware: Hardware) -> bool:
+    # Only such a model computes one stride at a time. Otherwise the batch size would change the rounding.
     return model.large_activations and hardware.device.type == "cpu"
 
 
@@ -36,7 +36,7 @@ def embed_arrays(model: StrideModel, footsteps: np.ndarray, feet: np.ndarray, ha
     inputs, places = as_input(to_device(footsteps, hardware.device)), to_device(feet, hardware.device)
     model.to(hardware.device).eval()
     exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with torch.no_grad(), exact, hardware.autocast(_narrow(model, hardware)):
+    with torch.no_grad(), exact, hardware.autocast(_uses_low_precision(model, hardware)):
         parts = model.join(model.foot(inputs)[places]) if isinstance(model, FootModel) else model(inputs[places])
     has_both_feet = inputs.flatten(1).any(1)[places].all(1)
     return to_embedding(parts).where(has_both_feet[:, None], 0).cpu().numpy()
@@ -50,15 +50,13 @@ def embed_rows(
         raise InputError(f"--batch-size is {batch_size}, which is out of range", "Give 1 or more")
     mine = rows[hardware.share(len(rows))]
     # A process with no share still has to learn the embedding's length.
-    todo, batches = mine if len(mine) else rows[:1], []
+    todo = mine if len(mine) else rows[:1]
+    batches = []
     with memory_advice(batch_size):
         for start in range(0, len(todo), batch_size):
             footsteps, feet = np.unique(prepared.strides.feet[todo[start : start + batch_size]], return_inverse=True)
-            batches.append(
-                embed_arrays(
-                    model, prepared.take(footsteps), feet.reshape(-1, prepared.strides.feet_per_sample), hardware
-                )
-            )
+            feet = feet.reshape(-1, prepared.strides.feet_per_sample)
+            batches.append(embed_arrays(model, prepared.take(footsteps), feet, hardware))
     embeddings = torch.from_numpy(np.concatenate(batches)[: len(mine)])
     return hardware.gather(embeddings.to(hardware.device), len(rows)).cpu().numpy()
 
@@ -83,7 +81,7 @@ def embed_blocks(
     """Unit-length embeddings, a block at a time. If `saved`, each is computed once for these weights and strides."""
     prepared, folder = Prepared(strides, view), None
     if saved:
-        precision = str(hardware.precision if _narrow(model, hardware) else torch.float32)
+        precision = str(hardware.precision if _uses_low_precision(model, hardware) else torch.float32)
         inputs = (
             weights_key(model.state_dict()),
             sample_output(model, view, strides.feet_per_sample).round(decimals=3).tolist(),
@@ -95,9 +93,8 @@ def embed_blocks(
         for start in range(0, len(strides), BLOCK):
             block = _saved_block(folder / f"{start}.npy", hardware) if folder else None
             if block is None:
-                block = embed_rows(
-                    model, prepared, np.arange(start, min(start + BLOCK, len(strides))), hardware, batch_size
-                )
+                rows = np.arange(start, min(start + BLOCK, len(strides)))
+                block = embed_rows(model, prepared, rows, hardware, batch_size)
                 if folder and hardware.is_main_process:
                     with atomic_write(folder / f"{start}.npy", ENTRY) as stream:
                         np.save(stream, block)

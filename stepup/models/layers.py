@@ -11,14 +11,14 @@ VOLUME = (-3, -2, -1)
 
 
 def unit_force(roots: Tensor) -> Tensor:
-    """Root pressures rescaled so that each footstep's mean pressure is 1."""
+    """Rescale square roots of pressure so that each footstep's mean pressure is 1."""
     return roots * (roots.square().mean(VOLUME, keepdim=True) + 1e-8).rsqrt()
 
 
 def cell_timing(roots: Tensor, faint: float = 0.2) -> Tensor:
-    """Each cell relative to its own mean over the stance: when it is loaded, which a sole changes less than how much.
+    """Divide each cell by its own mean over the stance. A sole changes when a cell is loaded less than how much.
 
-    Cells with under `faint` of the footstep's mean pressure fade out.
+    The input and the result are square roots of pressure. Cells with under `faint` of the mean pressure fade out.
     """
     cells = roots.square().mean(-3, keepdim=True)
     return roots * (cells + faint * cells.mean(VOLUME, keepdim=True) + 1e-12).rsqrt()
@@ -55,6 +55,7 @@ class LoadCurves(nn.Module):
         self.grid, self.share_of_frame = tuple(grid), share_of_frame
 
     def forward(self, roots: Tensor) -> Tensor:
+        """From (footsteps, time, length, width) to (footsteps, time, *grid)."""
         pressure = roots.flatten(2).square()
         means = pressure.mean(1, keepdim=True)
         damped_means = means + self.FAINT * means.mean(2, keepdim=True) + 1e-12
@@ -79,7 +80,7 @@ class _SumOverProcesses(torch.autograd.Function):
 
 
 class BatchNorm(nn.BatchNorm2d):
-    """If `shared`, it uses the batch of all processes together. Torch's SyncBatchNorm does that on GPUs only."""
+    """Batch norm that, if `shared`, uses the batch of all processes. Torch's SyncBatchNorm does that only on GPUs."""
 
     shared = False
 
@@ -96,9 +97,9 @@ class BatchNorm(nn.BatchNorm2d):
             self.running_mean.lerp_(mean, self.momentum)
             self.running_var.lerp_(variance * count / (count - 1), self.momentum)
         normal = (values - mean[:, None, None]) * (variance + self.eps).rsqrt()[:, None, None]
-        return (normal * self.weight[:, None, None] + self.bias[:, None, None] if self.affine else normal).to(
-            maps.dtype
-        )
+        if self.affine:
+            normal = normal * self.weight[:, None, None] + self.bias[:, None, None]
+        return normal.to(maps.dtype)
 
 
 def conv_block(before: int, after: int, kernel: tuple[int, int], stride: int = 1) -> nn.Module:
@@ -108,7 +109,7 @@ def conv_block(before: int, after: int, kernel: tuple[int, int], stride: int = 1
 
 
 class Neck(nn.Module):
-    """Maps to an embedding whose features are centred, so that cosines use the whole sphere."""
+    """The last layer of a network. It centres every feature of the embedding, so that cosines use their whole range."""
 
     def __init__(self, before: int, after: int) -> None:
         super().__init__()

@@ -102,7 +102,7 @@ def preparation_needed(parts: Sequence[Strides], view: View) -> Preparation:
 
 
 def prepare(parts: Sequence[Strides], views: Sequence[View], workers: int | None = None) -> None:
-    """Inflate each archive that the cache lacks, once for all `views`."""
+    """Put the `views` of all footsteps of the `parts` in the cache. Each archive is read once, and only if needed."""
     sources = _sources(parts)
     if not (jobs := _missing(sources, views)):
         return
@@ -156,7 +156,7 @@ class Prepared:
                 prepare([self.strides], [self.view])
 
     def take(self, footsteps: np.ndarray) -> np.ndarray:
-        """The arrays of these footstep numbers. Files are mapped only meanwhile, so memory stays flat."""
+        """Return the arrays of these footstep numbers. Files are mapped only briefly, so memory use does not grow."""
         sources, places = self.strides.locate(footsteps.ravel())
         result = np.empty((footsteps.size, *self.view.size), self.view.dtype)
         for source in np.unique(sources):

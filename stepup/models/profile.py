@@ -8,6 +8,7 @@ from stepup.models.layers import cell_timing, unit_force
 from stepup.models.recipe import FootModel, Recipe
 from stepup.models.views import gaussian_resampler
 
+# The width of the smoothing, in cells of the halved grid.
 BLUR = 0.6
 
 

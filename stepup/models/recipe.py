@@ -20,14 +20,16 @@ BEST_BY = ("claims", "all_pairs")
 
 
 class StrideModel(nn.Module):
-    """Maps prepared strides (batch, 2, time, length, width) to (batch, parts, features).
+    """The base class of all models. It maps prepared strides (batch, 2, *size) to outputs (batch, parts, features).
 
-    In the 2025 edition the 2 is 1. A model whose layers depend on that takes a keyword argument `feet`.
+    Each part, such as one foot, is trained as an identity of its own. The embedding joins the parts after scaling each
+    to length 1. In the 2025 edition the 2 is 1. A model whose layers depend on that takes a keyword argument `feet`.
 
-    Each part, such as one foot, is trained as an identity of its own; an embedding is the unit-length parts, joined.
+    Args:
+        size: The shape of one prepared footstep, which is the `size` of the recipe's view.
     """
 
-    # Set where one stride's activations take tens of MB. A CPU then takes a stride at a time, which keeps it in its
+    # Set this if one stride's activations take tens of MB. A CPU then computes one stride at a time, which fits its
     # cache, and embeds in bfloat16. Such a model must have no statistics over the batch, and no dropout.
     large_activations: ClassVar[bool] = False
     # The keyword arguments that `tune` varies, each with the values to try.
@@ -38,30 +40,52 @@ class StrideModel(nn.Module):
 
 
 class FootModel(StrideModel):
-    """A model that sees each foot alone, so that a footstep shared by two strides is computed once."""
+    """A model that sees each foot alone, so that a footstep shared by two strides is computed once. Define `foot`.
+
+    Args:
+        size: The shape of one prepared footstep, which is the `size` of the recipe's view.
+    """
 
     def foot(self, footsteps: Tensor) -> Tensor:
+        """Return features of shape (footsteps, features).
+
+        Args:
+            footsteps: Prepared footsteps of shape (footsteps, *size). Right feet are mirrored.
+        """
         raise NotImplementedError
 
     def join(self, features: Tensor) -> Tensor:
+        """Return the output of shape (batch, parts, features). By default each foot is one part.
+
+        Args:
+            features: The results of `foot`, of shape (batch, feet, features).
+        """
         return features
 
     def forward(self, strides: Tensor) -> Tensor:
+        """Apply `foot` to every footstep, and then `join`.
+
+        Args:
+            strides: Prepared strides of shape (batch, feet, *size).
+        """
         return self.join(self.foot(strides.flatten(0, 1)).unflatten(0, strides.shape[:2]))
 
 
 def to_embedding(parts: Tensor) -> Tensor:
+    """Scale each part to length 1, and join the parts into one vector of length 1."""
     return nn.functional.normalize(parts.float(), dim=-1).flatten(1) / parts.shape[1] ** 0.5
 
 
 def as_input(prepared: Tensor) -> Tensor:
-    """Prepared arrays, however they are stored, as floats from 0 to 1."""
+    """Convert prepared arrays to floats. Bytes are scaled to the range from 0 to 1."""
     return prepared.float().div_(255) if prepared.dtype == torch.uint8 else prepared.float()
 
 
 def sample_output(model: StrideModel, view: View, feet: int) -> Tensor:
     """The model's answer to one fixed stride. It shows the output's shape, and changes when the model's code does."""
-    stride = torch.arange(feet * math.prod(view.size)).mul(7919).remainder(101).div(100).view(1, feet, *view.size)
+    # Two primes give values from 0 to 1 that look random, and are the same with every version of torch.
+    values = torch.arange(feet * math.prod(view.size)) * 7919 % 101 / 100
+    stride = values.view(1, feet, *view.size)
     device = next(iter(model.state_dict().values()), stride).device
     with torch.no_grad():
         return model.eval()(stride.to(device)).float().cpu()
@@ -106,40 +130,56 @@ RULES: dict[str, tuple[Callable[[Any], object], str]] = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """A model class, the view that it sees, and the settings that train it. A wrong setting raises `InputError`."""
+    """A model class, the view that it sees, and the settings that train it. A wrong setting raises `InputError`.
+
+    Attributes:
+        name: It names the recipe in tables and in the folders of members.
+        model: A subclass of `StrideModel`.
+        view: How each footstep is prepared for the model.
+        loss: "circle", "triplet", "supcon", "softmax+supcon", a loss of pytorch-metric-learning (its name, class or an
+            object), or a function `f(embeddings, labels)`.
+        circle_gamma: The scale of Circle loss.
+        epochs: Passes over the data. None means 10 in `train`, and as the time allows in `run`. Zero means that there
+            is nothing to train.
+        batch_size: Strides per training step.
+        lr: The learning rate.
+        lr_gamma: The learning rate is multiplied by this after each epoch. With None, the rate warms up and then falls
+            to zero at the last step.
+        weight_decay: It is passed to the optimiser.
+        strides_per_person: How many strides of each person a batch holds, spread over their footwear. With None, the
+            strides are simply shuffled.
+        augment: Any of "soles", "people", and functions `f(strides, people)` that return the changed strides.
+        optimiser: The name of a class in `torch.optim`, a class, or a function `f(parameters, lr=...)`.
+        loss_options: Further keyword arguments for the loss.
+        optimiser_options: Further keyword arguments for the optimiser.
+        model_options: Further keyword arguments for the model.
+        best_by: The validation EER that picks `best.pt`: "claims" as in the competition, or "all_pairs" of strides.
+        matched_share: With `strides_per_person`, the share of batches that hold only one footwear and speed.
+        mix_feet: Draw each stride's right foot from anywhere in its trial.
+        feet: Feet per sample. `train` and `run` set it from the data set.
+    """
 
     name: str
     model: type[StrideModel]
     view: View
-    # "circle", "triplet", "supcon", a pytorch-metric-learning loss (name, class or object), or f(embeddings, labels).
     loss: Any = "circle"
     circle_gamma: float = 256
-    # None: 10 in `train`, and as the time allows in `run`. Zero: there is nothing to train.
     epochs: int | None = None
     batch_size: int = 128
     lr: float = 1e-4
-    # The rate is multiplied by this each epoch. None: it warms up, then falls to zero at the last step.
     lr_gamma: float | None = 0.95
     weight_decay: float = 0.0
-    # Strides of each person in a batch, spread over their footwear. None: plain shuffling.
     strides_per_person: int | None = None
-    # "soles", "people", or functions f(strides, people) that return the changed strides.
     augment: tuple[Any, ...] = ()
-    # The name of a class in `torch.optim`, or f(parameters, lr=...).
     optimiser: Any = "AdamW"
-    # Further keyword arguments for making each of these three.
     loss_options: dict[str, Any] = field(default_factory=dict, hash=False)
     optimiser_options: dict[str, Any] = field(default_factory=dict, hash=False)
     model_options: dict[str, Any] = field(default_factory=dict, hash=False)
-    # The validation EER that picks `best.pt`: of claims as in the competition, or of all pairs of strides.
     best_by: str = "claims"
-    # With `strides_per_person`: the share of batches in which everyone has the same footwear and speed.
     matched_share: float = 0.0
-    # Draw each stride's right foot from anywhere in its trial.
     mix_feet: bool = False
-    # Per sample. `train` and `run` set it from the data set.
     feet: int = 2
-    # All settings but the view as plain values. They are taken once, since own code may change its state as it runs.
+    # All settings but the view, as plain values. They are taken once, since own code may change as it runs.
     plain: dict[str, Any] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -156,15 +196,29 @@ class Recipe:
         return self.epochs != 0
 
     def replace(self, **settings: Any) -> "Recipe":
-        """A copy with some settings changed."""
+        """Return a copy with some settings changed.
+
+        Args:
+            **settings: New values for any of the attributes.
+        """
         changed = replace(self, **settings)
         changed.plain.update({name: value for name, value in self.plain.items() if name not in settings})
         return changed
 
     def sample_output(self, model: StrideModel) -> Tensor:
+        """Return the output for one fixed stride, of shape (1, parts, features).
+
+        Args:
+            model: A model that was built from this recipe.
+        """
         return sample_output(model, self.view, self.feet)
 
     def build(self, seed: int = 0) -> StrideModel:
+        """Return a new, untrained model. Raises `InputError` if its options or the shape of its output are wrong.
+
+        Args:
+            seed: It decides the starting weights.
+        """
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             feet = {"feet": self.feet} if "feet" in inspect.signature(self.model).parameters else {}

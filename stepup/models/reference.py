@@ -8,9 +8,12 @@ from eval.support.errors import InputError
 from stepup.models.recipe import FootModel, Recipe
 from stepup.models.views import View
 
+# Convolutions are fastest when the channels fill whole vector registers of this many numbers.
+VECTOR_WIDTH = 16
+
 
 def _instance_norm(volumes: Tensor) -> Tensor:
-    # For one volume batch norm is the same sum, and it alone has a fast channels-last kernel on a CPU.
+    # For a single volume, batch norm gives the same result, and only it has a fast channels-last kernel on a CPU.
     if len(volumes) == 1:
         return functional.batch_norm(volumes, None, None, training=True)
     return functional.instance_norm(volumes)
@@ -44,7 +47,7 @@ class ReferenceNet(FootModel):
             self.convolutions.append(nn.Conv3d(middle, after, (k, 1, 1), (stride, 1, 1)))
             before = after
         for convolution in self.convolutions:
-            # The norm that follows takes a bias off again, so its true gradient is zero.
+            # The norm that follows cancels a bias, so its true gradient is zero.
             convolution.get_parameter("bias").requires_grad_(False)
         self.head = nn.Linear(feet * before * self.pooled_side**3, 512)
         self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
@@ -55,7 +58,7 @@ class ReferenceNet(FootModel):
         kernels, extra_in = [], 0
         for convolution in self.convolutions:
             weight = convolution.get_parameter("weight").to(dtype)
-            extra_out = -len(weight) % 16
+            extra_out = -len(weight) % VECTOR_WIDTH
             padded = functional.pad(weight, (0, 0, 0, 0, 0, 0, 0, extra_in, 0, extra_out))
             kernels.append(padded.contiguous(memory_format=torch.channels_last_3d))
             extra_in = extra_out

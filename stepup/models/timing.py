@@ -11,7 +11,7 @@ from stepup.models.recipe import FootModel, Recipe
 FORCE_CURVE_WEIGHT = 5
 
 
-class Timing(FootModel):
+class TimingFeatures(FootModel):
     def __init__(self, size: tuple[int, ...]) -> None:
         super().__init__(size)
         self.curves = LoadCurves(size[1:], (size[1] // 2, size[2] // 2), share_of_frame=True)
@@ -20,4 +20,4 @@ class Timing(FootModel):
         return torch.cat([self.curves(footsteps).flatten(1), FORCE_CURVE_WEIGHT * force_curve(footsteps)], 1)
 
 
-RECIPE = Recipe("timing", Timing, compact.RECIPE.view, epochs=0)
+RECIPE = Recipe("timing", TimingFeatures, compact.RECIPE.view, epochs=0)

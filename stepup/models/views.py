@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eval.support.errors import InputError
 from eval.support.files import fingerprint
@@ -15,7 +16,11 @@ from stepup.models.own_code import own_name
 # Part of every cache key: raise it when a view's arithmetic changes.
 VERSION = 2
 # The highest pressure that the relative view keeps, as a multiple of the mean over all cells and frames.
-BRIGHTEST = 200
+HIGHEST_RELATIVE = 200
+# The relative view smooths by these shares of a new frame and a new cell, so that small shifts change it little.
+TIME_BLUR, SPACE_BLUR = 0.35, 0.5
+# A Gaussian is cut off at this many widths, since arithmetic on smaller numbers is slow.
+GAUSSIAN_REACH = 4
 # The log view keeps pressures up to about 3,000 kPa, which is twice what the floor reads.
 HIGHEST_LOG = 8
 SMALLEST_SIDE, LARGEST_SIDE = 4, 256
@@ -41,7 +46,7 @@ def _interpolation(before: int, after: int) -> np.ndarray:
     return np.maximum(0, 1 - np.abs(places[:, None] - np.arange(before))).astype(np.float32)
 
 
-def _span(is_used: np.ndarray) -> slice:
+def _span(is_used: ArrayLike) -> slice:
     """The shortest slice that holds every true value."""
     places = np.flatnonzero(is_used)
     return slice(places[0], places[-1] + 1) if len(places) else slice(0, 0)
@@ -68,33 +73,37 @@ def _min_max(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
 def gaussian_resampler(
     before: int, after: int, blur: float, step: float | None = None, centre: float | None = None
 ) -> np.ndarray:
-    """Smooth resampling as a matrix: new cells lie `step` apart around `centre`, each a Gaussian `blur` steps wide."""
-    step, centre = step or before / after, (before - 1) / 2 if centre is None else centre
+    """Return an (after, before) matrix that resamples a row of cells smoothly.
+
+    The new cells lie `step` old cells apart, around the place `centre`. Each is a Gaussian that is `blur` steps wide.
+    """
+    step = step or before / after
+    centre = (before - 1) / 2 if centre is None else centre
     width = blur * max(step, 1)
     distance = ((np.arange(after)[:, None] - (after - 1) / 2) * step + centre - np.arange(before)) / width
-    # Cut the tails: numbers that small make arithmetic slow.
-    return (np.exp(-0.5 * distance**2) * (np.abs(distance) < 4) / (width * (2 * np.pi) ** 0.5)).astype(np.float32)
+    weights = np.exp(-0.5 * distance**2) * (np.abs(distance) < GAUSSIAN_REACH)
+    return (weights / (width * (2 * np.pi) ** 0.5)).astype(np.float32)
 
 
 @cache
 def _time_bins(before: int, after: int) -> np.ndarray:
-    weights = gaussian_resampler(before, after, 0.35)
+    weights = gaussian_resampler(before, after, TIME_BLUR)
     return weights / weights.sum(1, keepdims=True)
 
 
 def _relative(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
-    """Root pressure relative to the footstep's own force, centred. Gain and noise floor cancel out."""
+    """The square root of the pressure relative to the footstep's own mean, centred, in 256 levels."""
     if footstep.contact is None:
         return np.zeros(size, np.float32)
     pressure, centre = footstep.contact
     (frames, *box), whole = pressure.shape, footstep.raw.shape[1:]
     length, width = (
-        gaussian_resampler(box[axis], size[axis + 1], 0.5, whole[axis] / size[axis + 1], centre[axis])
+        gaussian_resampler(box[axis], size[axis + 1], SPACE_BLUR, whole[axis] / size[axis + 1], centre[axis])
         for axis in (0, 1)
     )
     binned = _time_bins(frames, size[0]) @ pressure.reshape(frames, -1)
     small = length @ (binned.reshape(-1, box[1]) @ width.T).reshape(size[0], box[0], -1)
-    return np.sqrt(np.minimum(small / (BRIGHTEST * small.mean() or 1), 1)) * 255 + 0.5
+    return np.sqrt(np.minimum(small / (HIGHEST_RELATIVE * small.mean() or 1), 1)) * 255 + 0.5
 
 
 def _log(footstep: Footstep, size: tuple[int, ...]) -> np.ndarray:
@@ -136,11 +145,13 @@ KINDS = {
 
 @dataclass(frozen=True)
 class View:
-    """What a model sees of each foot.
+    """How a footstep is prepared for a model. Wrong arguments raise `InputError`.
 
-    `kind` is "minmax", "relative" or "log", and `size` is (time, length, width). Or it is "measures" with the size
-    (5,): force, duration, length, width and area. Or `kind` is a function of your own. It gets a footstep in kPa as
-    float32 of shape (101, 75, 40), a right foot mirrored, and returns any `size`.
+    Attributes:
+        kind: "minmax", "relative", "log", "measures", or a function of your own. The function gets a footstep in kPa as
+            float32 of shape (101, 75, 40), with a right foot mirrored, and returns an array of `size`.
+        size: The shape of the result. It is (time, length, width) for the first three kinds. For "measures" it is
+            (5,): force, duration, length, width and area.
     """
 
     kind: str | Callable[[np.ndarray], np.ndarray]

@@ -11,13 +11,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike
 from eval.support.kinds import describe, refuse_other_kind
 from eval.support.tables import decode, read_text
 from stepup.data.archive import DAMAGE_ERRORS, Header, ZipEntry, read_header
 from stepup.data.folders import RESTORE, is_system_name, require_file
-from stepup.data.metadata import abbreviate
 from stepup.recordings.mat import Mat
 from stepup.recordings.text import parse_export
 

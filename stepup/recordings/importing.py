@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from eval.support.console import progress
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.files import PathLike
 from eval.support.tables import parse_integer, write_table
 from stepup.data.folders import is_folder, new_folder
 from stepup.data.layout import MARKER
-from stepup.data.metadata import abbreviate, collecting
+from stepup.data.metadata import collecting
 from stepup.data.search import person_number
 from stepup.recordings.frames import Recording
 from stepup.recordings.listing import find_recordings, storable

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from eval import intervals
-from stepup.data.protocol import Trials
+from stepup.data.protocol import ClaimSet
 from stepup.data.strides import Strides
 from stepup.training.record import Measured
 from stepup.training.validation import all_pairs_eer
 
-# Per fold. These make 125,000 pairs. More would cost time, while the interval is set by the number of people.
+# Per fold. They make 125,000 pairs. More would not narrow the interval, which depends on the number of people.
 PAIRED_STRIDES = 500
 
 
-def paired_rows(trials: Trials) -> np.ndarray:
-    """Rows of the trials' strides, in random order. Only probes are drawn, since references favour a few trials."""
-    return np.random.default_rng(0).permutation(np.unique(trials.claims.probe))[:PAIRED_STRIDES]
+def paired_rows(claim_set: ClaimSet) -> np.ndarray:
+    """Rows of the claim set's strides, in random order. Only probes are drawn, since references favour a few trials."""
+    return np.random.default_rng(0).permutation(np.unique(claim_set.claims.probe))[:PAIRED_STRIDES]
 
 
 def measure_all_pairs(embeddings: np.ndarray, strides: Strides) -> Measured | None:
@@ -32,7 +32,7 @@ def measure_all_pairs(embeddings: np.ndarray, strides: Strides) -> Measured | No
 
 
 def mean_of_folds(folds: Sequence[Measured]) -> Measured:
-    """Folds hold different people, so their distances to each end of the interval add as independent errors do."""
+    """Average the folds' rates. They hold different people, so their errors combine as independent errors do."""
     values, lows, highs = np.array(folds).T
     below, above = (np.linalg.norm(ends - values) / len(folds) for ends in (lows, highs))
     return float(values.mean()), float(values.mean() - below), float(values.mean() + above)

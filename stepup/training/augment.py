@@ -1,6 +1,6 @@
 """Random changes to a batch of strides, made on the device.
 
-Each change gives a displacement and a log gain. They are summed and applied once, since resampling is the dear part.
+Each change gives a displacement and a log gain. They are summed and applied once, since resampling takes the most time.
 Random numbers come from torch's own generator, which the training loop seeds for each step.
 """
 
@@ -18,6 +18,13 @@ from stepup.data.layout import FOOTSTEP_SHAPE
 from stepup.models.recipe import as_input
 
 ASPECT = FOOTSTEP_SHAPE[1] / FOOTSTEP_SHAPE[2]
+# Standard deviations of the changes. Displacements are in half-lengths of the frame, and gains are logarithms.
+SOLE_DISPLACEMENT, SOLE_ZONE_GAIN, SOLE_CELL_GAIN = 0.03, 0.25, 0.15
+PERSON_DISPLACEMENT, PERSON_TIMING_GAIN = 0.05, 0.3
+# Soles differ in how uneven they are, by a random factor of up to this.
+MOST_UNEVEN = 2
+# A person's gains are drawn for this many moments of the stance, and interpolated between them.
+MOMENTS = 3
 
 # A displacement (stride, 1, across and along, length, width), in half-lengths of the frame, and a log gain
 # (stride, 1, time, length, width). Both feet get the same.
@@ -25,12 +32,13 @@ Change = tuple[Tensor, Tensor]
 
 
 class BatchRandom:
-    """Standard normal numbers for this process's `share` of a batch. How it is shared makes no difference."""
+    """Draws standard normal numbers for a whole batch, and keeps this process's `share` of them."""
 
     def __init__(self, people: Tensor, share: slice, size: Sequence[int]) -> None:
         self.people, self.share, self.size = people, share, size
 
     def draw(self, *shape: int, per_person: bool = False) -> Tensor:
+        """Return numbers of shape (strides, *shape). With `per_person`, all strides of one person get the same."""
         numbers = torch.randn(len(self.people), *shape, device=self.people.device)
         if per_person:
             numbers = numbers[(self.people[:, None] == self.people).byte().argmax(1)]
@@ -44,17 +52,19 @@ class BatchRandom:
 
 def soles(random: BatchRandom) -> Change:
     """Bend the print and lay a fixed pattern of gains under it, as an unknown sole would."""
-    pattern = 0.25 * random.field(1, 7, 4) + 0.15 * random.draw(1, 1, *random.size[1:])
-    return 0.03 * random.field(2, 6, 3), pattern * random.draw(1, 1, 1, 1).abs().clamp(max=2)
+    pattern = SOLE_ZONE_GAIN * random.field(1, rows=7, columns=4) + SOLE_CELL_GAIN * random.draw(1, 1, *random.size[1:])
+    displacement = SOLE_DISPLACEMENT * random.field(2, rows=6, columns=3)
+    unevenness = random.draw(1, 1, 1, 1).abs().clamp(max=MOST_UNEVEN)
+    return displacement, pattern * unevenness
 
 
 def people(random: BatchRandom) -> Change:
     """Change shape and timing alike in all of a person's strides, so that every batch holds people never seen."""
-    timing = random.field(3, 5, 3, per_person=True)
-    blend = functional.interpolate(torch.eye(3, device=timing.device)[None], random.size[0], mode="linear")[0].T
-    return 0.05 * random.field(2, 3, 2, per_person=True), (0.3 * blend @ timing.flatten(3)).unflatten(
-        3, timing.shape[3:]
-    )
+    at_moments = random.field(MOMENTS, rows=5, columns=3, per_person=True)
+    identity = torch.eye(MOMENTS, device=at_moments.device)
+    to_frames = functional.interpolate(identity[None], random.size[0], mode="linear")[0].T
+    gains = (PERSON_TIMING_GAIN * to_frames @ at_moments.flatten(3)).unflatten(3, at_moments.shape[3:])
+    return PERSON_DISPLACEMENT * random.field(2, rows=3, columns=2, per_person=True), gains
 
 
 CHANGES = {change.__name__: change for change in (soles, people)}
@@ -82,9 +92,8 @@ def augment(strides: Tensor, changes: Sequence[Any], labels: Mapping[str, Tensor
 
 def _own(change: Callable[..., object], strides: Tensor, labels: Mapping[str, Tensor]) -> Tensor:
     wanted = inspect.signature(getattr(change, "forward", change)).parameters
-    changed = change(
-        strides, labels["people"], **{name: labels[name] for name in ("footwear", "speed") if name in wanted}
-    )
+    conditions = {name: labels[name] for name in ("footwear", "speed") if name in wanted}
+    changed = change(strides, labels["people"], **conditions)
     if not isinstance(changed, Tensor) or changed.shape != strides.shape:
         raise InputError("your augmentation does not return the strides", f"Return a tensor of {tuple(strides.shape)}")
     return changed

@@ -13,6 +13,7 @@ from stepup.hardware import Hardware, to_device
 from stepup.models.prepared import Prepared, footstep_bytes
 from stepup.models.recipe import Recipe
 
+# Data is copied to the device in parts of this size, so that the host needs little memory.
 FOOTSTEPS_PER_COPY = 512
 
 
@@ -22,7 +23,7 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
 
 
 def steps_per_epoch(strides: int, batch_size: int) -> int:
-    """A last batch that is too small to share among processes is left out."""
+    """Count the batches. A last one with an eighth of the size or less is left out, since processes cannot share it."""
     return max(1, math.ceil((strides - batch_size // 8) / batch_size))
 
 
@@ -34,6 +35,7 @@ class ByPerson:
         _, self.first, self.sizes = np.unique(strides.identity[self.order], return_index=True, return_counts=True)
 
     def draw(self, size: int, each: int, rng: np.random.Generator) -> np.ndarray:
+        """Return the rows of `size` strides, with about `each` of them per person."""
         people = rng.permutation(len(self.first))[: max(2, size // each), None]
         each = math.ceil(size / len(people))
         # One stride from each equal slice of a person's strides, which are sorted by footwear.
@@ -42,6 +44,8 @@ class ByPerson:
 
 
 class Sampler:
+    """Chooses the strides of each training step."""
+
     def __init__(self, strides: Strides, recipe: Recipe, seed: int) -> None:
         self.count, self.recipe, self.seed = len(strides), recipe, seed
         self.steps_per_epoch = steps_per_epoch(len(strides), recipe.batch_size)
@@ -68,8 +72,9 @@ class Sampler:
         """For each of the batch's `rows`, the stride that each foot comes from. One column serves for all feet."""
         if not self.mixes_feet:
             return rows[:, None]
-        first, end = self.trial.searchsorted(self.trial[rows]), self.trial.searchsorted(self.trial[rows], "right")
-        return np.column_stack([rows, np.random.default_rng([self.seed, step, 1]).integers(first, end)])
+        first, end = (self.trial.searchsorted(self.trial[rows], side) for side in ("left", "right"))
+        right_feet = np.random.default_rng([self.seed, step, 1]).integers(first, end)
+        return np.column_stack([rows, right_feet])
 
 
 class Loader:

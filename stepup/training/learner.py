@@ -11,15 +11,16 @@ from stepup.models.layers import BatchNorm
 from stepup.models.recipe import Recipe, as_input, make_part
 from stepup.training.objective import Objective
 
-# Strides of a large model whose activations a CPU keeps, in bfloat16; the rest are computed a second time.
+# For a large model on a CPU, the activations of this many strides are kept, or of half as many in float32. That takes
+# under 3 GB. The other strides are computed a second time.
 KEPT_STRIDES = 40
 
 
 def _make_optimiser(recipe: Recipe, weights: list[nn.Parameter]) -> torch.optim.Optimizer:
-    maker, options = (
-        recipe.optimiser,
-        {"lr": recipe.lr} | ({"weight_decay": recipe.weight_decay} if recipe.weight_decay else {}),
-    )
+    maker = recipe.optimiser
+    options = {"lr": recipe.lr}
+    if recipe.weight_decay:
+        options["weight_decay"] = recipe.weight_decay
     if isinstance(maker, str):
         classes = {name.lower(): value for name, value in vars(torch.optim).items() if isinstance(value, type)}
         if not (maker := classes.get(maker.lower())):
@@ -65,7 +66,8 @@ class Learner:
     def _backward_by_stride(self, strides: Tensor, people: Tensor) -> Tensor:
         """The same gradient in little memory: embed all, take the loss, then go back through one stride at a time."""
         singles = strides.split(1)
-        again = max(1, len(singles) - KEPT_STRIDES * 2 // self.hardware.precision.itemsize)
+        kept = KEPT_STRIDES * torch.bfloat16.itemsize // self.hardware.precision.itemsize
+        again = max(1, len(singles) - kept)
         with torch.no_grad():
             outputs = [self._forward(self.model, single) for single in singles[:again]]
         outputs += [self._forward(self.model, single) for single in singles[again:]]
@@ -73,6 +75,7 @@ class Learner:
         for row in reversed(range(len(singles))):
             output = outputs.pop()
             if row < again:
+                # The first stride comes last, and only then do the processes exchange their gradients.
                 output = self._forward(self.model if row else self.synced, singles[row])
             output.backward(gradient[row : row + 1])
         return loss
@@ -93,7 +96,7 @@ class Learner:
             group["lr"] = lr * relative
 
     def step(self, strides: Tensor, people: Tensor) -> Tensor:
-        # Timing cuDNN's algorithms would pick other ones from run to run, and so give other weights.
+        # With `benchmark`, cuDNN would pick other algorithms from run to run, and so give other weights.
         mixed = self.hardware.precision != torch.float32
         with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=mixed):
             loss = self.backward(strides, people)

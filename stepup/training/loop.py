@@ -24,8 +24,9 @@ from stepup.training.stepper import BATCHES_CHECKED, Stepper, learned_nothing
 from stepup.training.validation import Validator
 
 SAVE_EVERY_SECONDS = 60
+# Without `lr_gamma`, the learning rate rises during this share of the steps, and then falls.
 WARM_UP_SHARE = 0.1
-# A training of a given number of steps is validated this many times, but not more often than this.
+# A member of a run is validated at this many points, which are at least this many steps apart.
 CURVE_POINTS, FEWEST_STEPS_PER_POINT = 5, 100
 # The first steps set up libraries and memory, so they do not count towards the pace.
 SET_UP_STEPS = 4
@@ -125,7 +126,7 @@ class Training:
         return replace(now, loss_sum=0.0, history=[*now.history, row], best=best)
 
     def _save(self, folder: Path, shown: Progress, final: bool = False) -> None:
-        """`last.pt` goes first and holds the best weights too, so resuming mends `best.pt` after a kill."""
+        """`last.pt` goes first and holds the best weights too, so resuming can restore `best.pt`."""
         weights = self._weights()
         if not math.isfinite(self.progress.loss_sum) or not all(tensor.isfinite().all() for tensor in weights.values()):
             raise self._diverged()
@@ -140,10 +141,10 @@ class Training:
         }
         people = self.people, self.validation_people
         last = Checkpoint(self.recipe, weights, *people, self.seed, shown.step, shown.history, resume, self.origin)
-        _save_or_go_on(last, folder / "last.pt", final)
+        _save_unless_in_use(last, folder / "last.pt", final)
         if shown.best:
             best = replace(last, weights=shown.best["weights"], step=shown.best["step"], resume=None)
-            _save_or_go_on(best, folder / "best.pt", final)
+            _save_unless_in_use(best, folder / "best.pt", final)
             try:
                 write_text(folder / "train.log", "".join(f"{_row_text(row)}\n" for row in shown.history), LOG)
             except FileInUseError as error:
@@ -166,7 +167,8 @@ class Training:
         self.progress.seconds += time.monotonic() - started
         self.timed_steps += self.progress.step - timed_from[0]
         self.timed_seconds += time.monotonic() - timed_from[1]
-        if not (self.progress.loss_sum or self.progress.history) and self.progress.step >= min(stop, BATCHES_CHECKED):
+        has_had_loss = self.progress.loss_sum or self.progress.history
+        if not has_had_loss and self.progress.step >= min(stop, BATCHES_CHECKED):
             raise learned_nothing(self.recipe)
 
     def _require_same_step(self, folder: Path) -> None:
@@ -190,18 +192,17 @@ class Training:
                     shown = self._measured()
                     if shown is not self.progress and self.hardware.is_main_process and not quiet:
                         note(_row_text(shown.history[-1]))
-                    # A stop between two points is measured for the user, but leaves no mark on a run that goes on.
+                    # A stop between two points is measured for the user, but must not change a resumed training.
                     self.progress = shown if is_point else self.progress
                     self._save(folder, shown, final=ends)
                     if ends:
                         return shown
-                self._train_until(
-                    min(stop, step - step % self.steps_per_point + self.steps_per_point), deadline, advance
-                )
+                next_point = step - step % self.steps_per_point + self.steps_per_point
+                self._train_until(min(stop, next_point), deadline, advance)
                 self._save(folder, self.progress)
 
 
-def _save_or_go_on(checkpoint: Checkpoint, path: Path, final: bool) -> None:
+def _save_unless_in_use(checkpoint: Checkpoint, path: Path, final: bool) -> None:
     """On Windows, a program that holds the file open keeps it from being replaced. That must not end the training."""
     try:
         checkpoint.save(path)

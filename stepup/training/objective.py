@@ -12,21 +12,24 @@ from torch import Tensor, nn
 from eval.support.errors import InputError
 from stepup.models.recipe import Recipe, make_part
 
-MARGIN = 0.25
+# The 2026 winner's value.
+CIRCLE_MARGIN = 0.25
+# A logit this low adds nothing to a sum of exponentials.
+IGNORED = -1e9
 # The winner's alternatives to Circle loss, as classes of pytorch-metric-learning with their published options.
 SHORT_NAMES = {"triplet": ("TripletMarginLoss", {"margin": 0.2}), "supcon": ("SupConLoss", {"temperature": 0.1})}
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
-def circle_without_waiting(embeddings: Tensor, labels: Tensor, gamma: float) -> Tensor:
-    """The library's Circle loss by masks alone. The library lists the pairs, which makes the host wait for a GPU."""
+def masked_circle_loss(embeddings: Tensor, labels: Tensor, gamma: float) -> Tensor:
+    """Circle loss, equal to the library's. That one lists the pairs, which makes the processor wait for a GPU."""
     unit = nn.functional.normalize(embeddings, dim=1)
     cosines, negative = unit @ unit.T, labels[:, None] != labels
     positive = (~negative).fill_diagonal_(False)
-    pulls = -gamma * (1 + MARGIN - cosines.detach()).relu() * (cosines - (1 - MARGIN))
-    pushes = gamma * (cosines.detach() + MARGIN).relu() * (cosines - MARGIN)
-    logits = pulls.masked_fill(~positive, -1e9).logsumexp(1) + pushes.masked_fill(~negative, -1e9).logsumexp(1)
+    pulls = -gamma * (1 + CIRCLE_MARGIN - cosines.detach()).relu() * (cosines - (1 - CIRCLE_MARGIN))
+    pushes = gamma * (cosines.detach() + CIRCLE_MARGIN).relu() * (cosines - CIRCLE_MARGIN)
+    logits = pulls.masked_fill(~positive, IGNORED).logsumexp(1) + pushes.masked_fill(~negative, IGNORED).logsumexp(1)
     anchors = nn.functional.softplus(logits)
     return anchors.sum() / (anchors > 0).sum().clamp(min=1)
 
@@ -51,7 +54,7 @@ def _named_loss(recipe: Recipe) -> Any:
 
     if recipe.loss == "softmax+supcon":
         return SoftmaxWithSupCon
-    circle = "CircleLoss", {"m": MARGIN, "gamma": recipe.circle_gamma}
+    circle = "CircleLoss", {"m": CIRCLE_MARGIN, "gamma": recipe.circle_gamma}
     name, options = (SHORT_NAMES | {"circle": circle}).get(recipe.loss, (recipe.loss, {}))
     classes = {
         key.lower().removesuffix("loss"): value for key, value in vars(losses).items() if isinstance(value, type)
@@ -64,7 +67,7 @@ def _named_loss(recipe: Recipe) -> Any:
 
 def _make_loss(recipe: Recipe, classes: int, features: int) -> Loss:
     if recipe.loss == "circle" and not recipe.loss_options:
-        return partial(circle_without_waiting, gamma=recipe.circle_gamma)
+        return partial(masked_circle_loss, gamma=recipe.circle_gamma)
     loss = _named_loss(recipe) if isinstance(recipe.loss, str) else recipe.loss
     if isinstance(maker := getattr(loss, "func", loss), type):
         # A class may pass these sizes on to its parent without naming them itself.

@@ -15,10 +15,9 @@ import torch
 from eval.matching.claims import Claims
 from eval.support.console import warn
 from eval.support.errors import InputError
-from eval.support.files import fingerprint
 from stepup.data.fingerprints import strides_key
 from stepup.data.layout import MARKER
-from stepup.data.protocol import Trials
+from stepup.data.protocol import ClaimSet, number_key
 from stepup.data.raw import read_strides
 from stepup.data.rows import Row, participant_rows, participants_file, stride_rows
 from stepup.data.strides import Strides
@@ -27,7 +26,7 @@ from stepup.models.description import Description
 
 RECORD_FILE, RECORD_NAME, RECORD_VERSION = "held_out.pt", "record of held-out people", 1
 RECORD = tensor_file(RECORD_NAME)
-# Of each class. Every pictured claim costs the reading of two trials.
+# This many genuine claims are pictured, and as many impostor claims. Each needs two trials to be read.
 PICTURED_CLAIMS = 3
 PICTURED_REFERENCES = 5
 
@@ -36,7 +35,7 @@ Measured = Sequence[float]
 
 
 @dataclass(frozen=True)
-class About:
+class RecordSummary:
     """How the models were made, in plain values."""
 
     # "run" or "train".
@@ -67,10 +66,10 @@ class About:
 class Record:
     """The strides of all folds are in one list, fold after fold, and the claims point into it."""
 
-    about: About
+    about: RecordSummary
     data_name: str
     is_simulated: bool
-    # Held out or not.
+    # All training people, whether held out or not.
     people_in_data: int
     # One value per stride.
     fold: np.ndarray
@@ -90,7 +89,7 @@ class Record:
     # The worst claims, and the peak pressure in kPa of their strides, each (feet, length, width).
     worst: np.ndarray
     peaks: dict[int, np.ndarray]
-    # Those of a training. A run keeps them in the folders of its members.
+    # Only `train` stores them here. A run keeps them in the folders of its members.
     embeddings: np.ndarray | None = None
 
 
@@ -99,24 +98,26 @@ AS_JSON = ("data_name", "is_simulated", "people_in_data", "rows")
 AS_TENSORS = ("fold", "person", "side", "keys", "same_shoe", "worst")
 
 
-def _pooled_claims(folds: Sequence[Trials]) -> Claims:
+def _pooled_claims(folds: Sequence[ClaimSet]) -> Claims:
     enrolments: list[np.ndarray] = []
     probes, targets, start = [], [], 0
-    for trials in folds:
-        probes.append(trials.claims.probe + start)
-        targets.append(trials.claims.target + len(enrolments))
-        enrolments += [rows + start for rows in trials.claims.enrolments]
-        start += len(trials.strides)
+    for claim_set in folds:
+        probes.append(claim_set.claims.probe + start)
+        targets.append(claim_set.claims.target + len(enrolments))
+        enrolments += [rows + start for rows in claim_set.claims.enrolments]
+        start += len(claim_set.strides)
     return Claims(enrolments, np.concatenate(probes), np.concatenate(targets))
 
 
-def _keys_with_data(trials: Trials, everyone: Strides) -> np.ndarray:
-    """A claim's own key names only people and places, which another data set may have too."""
-    people = trials.strides.people
+def _keys_with_data(claim_set: ClaimSet, everyone: Strides) -> np.ndarray:
+    """Mix the fingerprint of the recordings into each claim's key, since another data set may have the same IDs."""
+    people = claim_set.strides.people
     recordings = [strides_key(everyone.of_people([person])) for person in people]
-    walker, target = (np.array([int(fingerprint(side, key)[:15], 16) for key in recordings]) for side in (0, 1))
+    walker, target = (np.array([number_key(side, key) for key in recordings]) for side in (0, 1))
     return (
-        trials.keys ^ walker[np.searchsorted(people, trials.people)] ^ target[np.searchsorted(people, trials.claimed)]
+        claim_set.keys
+        ^ walker[np.searchsorted(people, claim_set.people)]
+        ^ target[np.searchsorted(people, claim_set.claimed)]
     )
 
 
@@ -130,13 +131,13 @@ def worst_claims(scores: np.ndarray, people: np.ndarray, claimed: np.ndarray) ->
     return np.concatenate(found)
 
 
-def _peaks(folds: Sequence[Trials], rows: np.ndarray) -> dict[int, np.ndarray]:
+def _peaks(folds: Sequence[ClaimSet], rows: np.ndarray) -> dict[int, np.ndarray]:
     peaks, start = {}, 0
-    for trials in folds:
-        own = rows[(start <= rows) & (rows < start + len(trials.strides))]
-        for place, stride in read_strides(trials.strides[own - start]):
+    for claim_set in folds:
+        own = rows[(start <= rows) & (rows < start + len(claim_set.strides))]
+        for place, stride in read_strides(claim_set.strides[own - start]):
             peaks[int(own[place])] = stride.max(axis=-3).reshape(-1, *stride.shape[-2:]).astype(np.float32)
-        start += len(trials.strides)
+        start += len(claim_set.strides)
     return peaks
 
 
@@ -150,20 +151,20 @@ def _participants(root: Path, people: list[int]) -> dict[int, Row]:
 
 
 def make_record(
-    about: About,
+    about: RecordSummary,
     root: Path,
     everyone: Strides,
-    folds: Sequence[Trials],
+    folds: Sequence[ClaimSet],
     scores: dict[str, np.ndarray],
     embeddings: np.ndarray | None = None,
 ) -> Record:
     """`everyone` holds the training strides of the data set at `root`. `scores` has one number per claim of `folds`."""
     person, footwear, speed, side = (
-        np.concatenate([getattr(trials.strides, name) for trials in folds])
+        np.concatenate([getattr(claim_set.strides, name) for claim_set in folds])
         for name in ("person", "footwear", "speed", "side")
     )
     claims = _pooled_claims(folds)
-    claimed = np.concatenate([trials.claimed for trials in folds])
+    claimed = np.concatenate([claim_set.claimed for claim_set in folds])
     worst = worst_claims(next(iter(scores.values())), person[claims.probe], claimed)
     references = [claims.enrolments[target][:PICTURED_REFERENCES] for target in claims.target[worst]]
     return Record(
@@ -171,16 +172,16 @@ def make_record(
         data_name=root.resolve().name,
         is_simulated=(root / MARKER).exists(),
         people_in_data=len(everyone.people),
-        fold=np.repeat(np.arange(len(folds)), [len(trials.strides) for trials in folds]),
+        fold=np.repeat(np.arange(len(folds)), [len(claim_set.strides) for claim_set in folds]),
         person=person,
         footwear=footwear,
         speed=speed,
         side=side,
-        rows=[row for trials in folds for row in stride_rows(trials.strides)],
+        rows=[row for claim_set in folds for row in stride_rows(claim_set.strides)],
         participants=_participants(root, np.unique(person).tolist()),
         claims=claims,
-        keys=np.concatenate([_keys_with_data(trials, everyone) for trials in folds]),
-        same_shoe=np.concatenate([trials.same_shoe for trials in folds]),
+        keys=np.concatenate([_keys_with_data(claim_set, everyone) for claim_set in folds]),
+        same_shoe=np.concatenate([claim_set.same_shoe for claim_set in folds]),
         scores=scores,
         worst=worst,
         peaks=_peaks(folds, np.unique(np.concatenate([claims.probe[worst], *references]))),
@@ -214,7 +215,7 @@ def load_record(folder: Path) -> Record:
         raise InputError(f"has record version {content.get('record_version')}", "Upgrade stepup-gait", path)
     plain, (probe, target) = json.loads(content["plain"]), content["claims"].numpy().astype(np.int64)
     return Record(
-        about=About(**plain["about"]),
+        about=RecordSummary(**plain["about"]),
         participants=dict(plain["participants"]),
         claims=Claims([np.array(rows) for rows in plain["enrolments"]], probe, target),
         scores={name: scores.numpy() for name, scores in content["scores"].items()},

@@ -4,7 +4,7 @@ import numpy as np
 
 from eval import eer
 from eval.matching.claims import prototype_cosines
-from stepup.data.protocol import validation_trials
+from stepup.data.protocol import validation_claim_set
 from stepup.data.strides import Strides
 from stepup.hardware import Hardware
 from stepup.models.embed import embed_rows
@@ -29,13 +29,13 @@ def all_pairs_eer(embeddings: np.ndarray, people: np.ndarray, sides: np.ndarray 
 class Validator:
     def __init__(self, strides: Strides, recipe: Recipe, hardware: Hardware, all_pairs: bool) -> None:
         self.recipe, self.hardware, self.all_pairs = recipe, hardware, all_pairs
-        self.trials, separate = validation_trials(strides), strides[strides.independent]
-        paired = separate.sample(MOST_PAIRED_STRIDES) if all_pairs else self.trials.strides
-        # Each stride is embedded once, whichever measure needs it. Its left foot names it.
-        of_trials, of_pairs = (np.isin(separate.feet[:, 0], one.feet[:, 0]) for one in (self.trials.strides, paired))
-        needed = of_trials | of_pairs
+        self.claim_set, separate = validation_claim_set(strides), strides[strides.independent]
+        paired = separate.sample(MOST_PAIRED_STRIDES) if all_pairs else self.claim_set.strides
+        # Each stride is embedded once, whichever measure needs it. The number of its left foot identifies it.
+        in_claims, in_pairs = (np.isin(separate.feet[:, 0], one.feet[:, 0]) for one in (self.claim_set.strides, paired))
+        needed = in_claims | in_pairs
         self.prepared = Prepared(separate[needed], recipe.view)
-        self.of_trials, self.of_pairs = of_trials[needed], of_pairs[needed]
+        self.in_claims, self.in_pairs = in_claims[needed], in_pairs[needed]
 
     def __call__(self, model: StrideModel) -> dict[str, float] | None:
         """`val_eer`, and `all_pairs_eer` if it was asked for. None if the model gives NaN."""
@@ -44,10 +44,9 @@ class Validator:
         embeddings = embed_rows(model, self.prepared, np.arange(len(strides)), self.hardware, batch_size)
         if not np.isfinite(embeddings).all():
             return None
-        claimed = embeddings[self.of_trials]
-        measured = {"val_eer": eer(self.trials.labels, prototype_cosines(claimed, claimed, self.trials.claims))}
+        claimed = embeddings[self.in_claims]
+        measured = {"val_eer": eer(self.claim_set.labels, prototype_cosines(claimed, claimed, self.claim_set.claims))}
         if self.all_pairs:
-            measured["all_pairs_eer"] = all_pairs_eer(
-                *(column[self.of_pairs] for column in (embeddings, strides.person, strides.side))
-            )
+            rows = self.in_pairs
+            measured["all_pairs_eer"] = all_pairs_eer(embeddings[rows], strides.person[rows], strides.side[rows])
         return measured

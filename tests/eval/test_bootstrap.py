@@ -78,6 +78,15 @@ def test_no_errors_give_an_upper_bound_that_falls_with_more_people(population):
     assert 40 > bounds[0] > bounds[1] > 5 > bounds[2]
 
 
+def test_a_group_of_thirty_leaves_room_for_one_person_in_twenty_who_always_fails():
+    # One such group in five holds none of those people, and then shows almost no errors.
+    people = np.arange(30).repeat(200)
+    labels = np.tile(np.arange(200) < 50, 30)
+    claimed = np.where(labels, people, (people + 1 + np.arange(len(people)) % 29) % 30)
+    found = eval.intervals(labels, 1.0 * labels, 0.5, people, claimed)
+    assert found["fnmr"][1] > 5 and found["eer"][1] > 5
+
+
 def test_more_errors_never_lower_the_upper_bound_below_that_of_none():
     people = np.repeat(np.arange(10), 100)
     one_each = 100.0 * (np.arange(1000) % 100 == 0)

@@ -11,8 +11,8 @@ import pytest
 import stepup
 from stepup.experiment import growth
 from stepup.experiment.ensemble import Ensemble
-from stepup.experiment.member import Fitted
-from stepup.experiment.plan import Plan, Timing, deal_folds
+from stepup.experiment.member import FinishedMember
+from stepup.experiment.plan import Plan, Timing, draw_folds
 from stepup.experiment.rehearsal import SCORINGS
 from stepup.experiment.rounds import CLOSING_SECONDS, train_members
 from stepup.hardware import find_hardware, out_of_memory
@@ -50,7 +50,7 @@ class Machine:
         gap = self.gap(steps) if self.useful in (None, member.recipe) else 0
         scores = gap * labels + np.random.default_rng(member.fold).normal(size=len(labels))
         embedded = SimpleNamespace(rehearsed=dict.fromkeys(SCORINGS, scores))
-        self.running.append((now + pace[1], Fitted(member, {}, [], embedded, pace)))
+        self.running.append((now + pace[1], FinishedMember(member, {}, [], embedded, pace)))
 
     def next_finished(self):
         self.running.sort(key=lambda job: job[0])
@@ -68,7 +68,7 @@ def start(data, tmp_path, monkeypatch):
         monkeypatch.setattr(time, "monotonic", lambda: machine.now)
         dataset = stepup.load_dataset(data)
         recipes = {name: stepup.find_recipe(name).replace(batch_size=8) for name in STEP_SECONDS} | recipes
-        plan = Plan("", 0, deal_folds(dataset.training.people, 0), 1, timing=Timing(tries_sizes=tries_sizes))
+        plan = Plan("", 0, draw_folds(dataset.training.people, 0), 1, timing=Timing(tries_sizes=tries_sizes))
         origin = {"data": "", "versions": {"stepup-gait": ""}}
         ensemble = Ensemble(dataset, tmp_path, plan, recipes, origin, machine.now)
         train_members(ensemble, machine, [], minutes, None)

@@ -8,7 +8,7 @@ import pytest
 import stepup
 from eval import InputError, eer
 from eval.support.tables import read_table
-from stepup.data.protocol import validation_trials
+from stepup.data.protocol import validation_claim_set
 from submissions import read_submission, read_truth
 
 
@@ -32,7 +32,7 @@ def test_holdout_and_simulate_write_the_layout(single, tmp_path, cli):
 
 
 def test_folds_enrol_each_side_and_compare_within_it(single):
-    trials = validation_trials(stepup.load_dataset(single).training)
+    trials = validation_claim_set(stepup.load_dataset(single).training)
     claims, side = trials.claims, trials.strides.side
     assert all(len(rows) == 5 and len(set(side[rows])) == 1 for rows in claims.enrolments)
     assert np.array_equal(side[claims.probe], side[claims.first_references][claims.target]) and len(set(side)) == 2

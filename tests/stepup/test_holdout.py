@@ -3,7 +3,7 @@ import pytest
 
 import stepup
 from eval import InputError
-from stepup.data.protocol import parse_people, split_people, validation_trials
+from stepup.data.protocol import parse_people, split_people, validation_claim_set
 from stepup.data.raw import read_strides
 from submissions import read_truth
 
@@ -79,7 +79,7 @@ def test_the_last_fifteenth_validate():
 
 
 def test_no_validation_probe_shares_a_footstep_with_its_references(data):
-    trials = validation_trials(stepup.load_dataset(data).training)
+    trials = validation_claim_set(stepup.load_dataset(data).training)
     feet = trials.strides.feet
     for probe, target in zip(trials.claims.probe, trials.claims.target, strict=True):
         assert not set(feet[probe]) & set(feet[trials.claims.enrolments[target]].ravel())

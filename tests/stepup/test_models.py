@@ -17,7 +17,7 @@ from stepup.models.recipe import to_embedding
 from stepup.training import learner as learning
 from stepup.training.augment import augment
 from stepup.training.batches import Sampler
-from stepup.training.objective import Objective, circle_without_waiting
+from stepup.training.objective import Objective, masked_circle_loss
 
 SMALL_REFERENCE = replace(find_recipe("reference"), view=stepup.View("minmax", (28, 28, 24)))
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]
@@ -72,7 +72,7 @@ def test_small_recipes_are_cheap_and_survive_an_empty_footstep(name):
 def test_the_circle_loss_for_gpus_is_the_librarys(people):
     ours, theirs = (random(8, 5).sub(0.5).requires_grad_() for _ in range(2))
     losses = (
-        circle_without_waiting(ours, torch.tensor(people), 256),
+        masked_circle_loss(ours, torch.tensor(people), 256),
         CircleLoss(0.25, 256)(theirs, torch.tensor(people)),
     )
     sum(losses).backward()

@@ -56,6 +56,19 @@ def test_a_run_of_version_2_is_scored_anew_without_training(small, tmp_path, mon
     )
 
 
+@pytest.mark.parametrize("has_probes", [True, False])
+def test_a_finished_run_of_an_earlier_release_keeps_the_system_that_galleries_use(small, tmp_path, has_probes):
+    data = shutil.copytree(
+        small, tmp_path / "data", ignore=lambda *_: [] if has_probes else ["2 - Reference", "3 - Probe"]
+    )
+    first = stepup.run(data, tmp_path / "run", steps=1, recipes=["timing"], members_at_once=1)
+    first.plan.write_text(json.dumps(json.loads(first.plan.read_text()) | {"format_version": 2}))
+    written = first.system.stat().st_mtime_ns
+    again = stepup.run(data, tmp_path / "run")
+    assert again.system.stat().st_mtime_ns == written and again.submission == first.submission
+    assert again.estimates == first.estimates
+
+
 def test_a_run_keeps_its_scores_and_is_upgraded_without_training(small, tmp_path, monkeypatch):
     monkeypatch.delattr(Training, "step")
     folder = shutil.copytree(STORED / "run", tmp_path / "run")

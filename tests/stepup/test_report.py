@@ -16,7 +16,7 @@ from eval import InputError, eer, save_table
 from eval.matching.claims import prototype_cosines
 from eval.matching.vectors import unit
 from stepup.data.layout import FOOTWEAR, SPEEDS
-from stepup.data.protocol import validation_trials
+from stepup.data.protocol import validation_claim_set
 from stepup.data.raw import read_strides
 from stepup.data.strides import Strides
 from stepup.experiment.report import amounts, comparison, grids, identification
@@ -226,7 +226,7 @@ def planted(checkpoint):
         person, shoe, speed, _ = np.indices((12, 4, 4, 10)).reshape(4, -1)
         count, conditions = len(person), (np.array(FOOTWEAR)[shoe], np.array(SPEEDS)[speed])
         feet = np.arange(2 * count).reshape(-1, 2)
-        trials = validation_trials(Strides((), feet, person, *conditions, np.ones(count, bool), 0 * person))
+        trials = validation_claim_set(Strides((), feet, person, *conditions, np.ones(count, bool), 0 * person))
         strides, rng = trials.strides, np.random.default_rng(seed)
         vectors = np.eye(16)[strides.person] + noise / 4 * rng.normal(size=(len(strides), 16))
         vectors, record = unit(changed(strides, vectors)).astype(np.float32), load_record(checkpoint.parent)

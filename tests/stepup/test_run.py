@@ -12,7 +12,7 @@ from eval.matching.claims import Claims
 from stepup.experiment.choice import Fold, choose
 from stepup.experiment.estimate import FUSION, unseen_choices
 from stepup.experiment.other_probes import margins_from_batch
-from stepup.experiment.plan import deal_folds
+from stepup.experiment.plan import draw_folds
 from stepup.experiment.rehearsal import SCORINGS, GallerySize, Rehearsal
 from stepup.training.loop import Training
 from submissions import check_submission, read_submission, read_truth
@@ -215,12 +215,12 @@ def test_without_references_there_is_a_system_and_no_zip(copy, tmp_path, cli):
 
 @pytest.mark.parametrize(("people", "count"), [(150, 2), (41, 7), (4, 2)])
 def test_given_folds_test_everyone_once(people, count):
-    folds = deal_folds(list(range(people)), 0, count)
+    folds = draw_folds(list(range(people)), 0, count)
     assert sorted(person for fold in folds for person in fold) == list(range(people)) and len(folds) == count
 
 
 def test_a_run_and_a_separate_model_are_fused_on_shared_claims(data, finished, checkpoint, tmp_path):
-    assert set(range(141, 151)) < set(deal_folds(list(range(1, 151)), 0)[0])
+    assert set(range(141, 151)) < set(draw_folds(list(range(1, 151)), 0)[0])
     stepup.make_submissions(data, checkpoint, tmp_path, top_k=[9])
     ours, theirs = (read_submission(path).validation for path in (finished.submission, tmp_path / "best.zip"))
     assert set(theirs.keys) <= set(ours.keys) and len(set(ours.keys)) == len(ours.keys)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from stepup.data.metadata import abbreviate
+from eval.support.errors import abbreviate
 from stepup.experiment.report import figures
 from stepup.experiment.report.document import EER, Document, Scored
 from stepup.experiment.report.enrolling import as_claims, enrol, in_own_shoes, is_reference, score_galleries

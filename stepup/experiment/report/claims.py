@@ -10,11 +10,10 @@ import pandas as pd
 from eval import into_bands
 from eval.groups import MOST_UNBANDED_VALUES
 from eval.support.console import warn
-from eval.support.errors import InputError
+from eval.support.errors import InputError, abbreviate
 from eval.support.names import value_key
 from eval.support.tables import column_key, parse_number
 from stepup.data.layout import SIDES
-from stepup.data.metadata import abbreviate
 from stepup.data.rows import Row, holds_ids
 from stepup.experiment.report.held_out import HeldOut
 

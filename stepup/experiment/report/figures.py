@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from eval import plots
+from eval.support.console import format_interval
 
 # A cell that is darker than this share of the colour scale gets white text.
 DARK_SHARE = 0.55
@@ -29,7 +30,9 @@ def heat_map(frame: pd.DataFrame, rows: str, columns: str, value: str) -> Figure
         ink = {"color": "white" if rate > DARK_SHARE * top else "black", "ha": "center"}
         axes.text(column, row, "no claims" if np.isnan(rate) else f"{rate:.1f}", va="bottom", fontsize=10, **ink)
         if not np.isnan(low := lows[row, column]):
-            axes.text(column, row + 0.08, f"{low:.1f} to {highs[row, column]:.1f}", va="top", fontsize=7, **ink)
+            axes.text(
+                column, row + 0.08, format_interval((low, highs[row, column]), decimals=1), va="top", fontsize=7, **ink
+            )
     axes.set_xticks(range(len(across)), across)
     axes.set_yticks(range(len(down)), down)
     axes.set(xlabel=columns, ylabel=rows)

@@ -15,7 +15,7 @@ from eval.support.files import PathLike, file_digest
 from stepup.experiment.member import EMBEDDINGS
 from stepup.experiment.plan import read_plan_file
 from stepup.experiment.recording import embeddings_digest
-from stepup.experiment.rehearsal import Gallery, with_strangers
+from stepup.experiment.rehearsal import RehearsedGallery, with_strangers
 from stepup.experiment.scorer import Scorer
 from stepup.experiment.system import restore_backend, restore_choice
 from stepup.models.checkpoint import load_tensors
@@ -46,7 +46,7 @@ class FoldModels:
         if self.scorer is None:
             return prototype_cosines(pools[0], pools[0], claims)
         # As in a rehearsal, the claims among the references are scored in the same pass, which halves the work.
-        gallery = Gallery(np.arange(len(claims)), claims, claims_among(claims.enrolments, sides), sides)
+        gallery = RehearsedGallery(np.arange(len(claims)), claims, claims_among(claims.enrolments, sides), sides)
         backends = [
             one.adapt(own, claims.enrolments, size, sides) for one, own in zip(self.scorer.backends, pools, strict=True)
         ]

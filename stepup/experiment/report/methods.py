@@ -1,11 +1,14 @@
 """The methods paragraph, and the commands and versions that repeat a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from eval.matching.backend import Scoring
+from eval.matching.rivals import RIVAL_SHARE
 from stepup.data.protocol import ENROLMENTS_PER_PERSON
+from stepup.experiment.rehearsal import STRANGER_EVERY
 from stepup.experiment.report.comparison import recipe_settings
 from stepup.experiment.report.document import Document
 from stepup.experiment.report.held_out import HeldOut
@@ -28,6 +31,18 @@ def _models(held: HeldOut) -> str:
     return f"the recipe{'s' * (len(described) > 1)} {_listed(described)}"
 
 
+def _further_scoring(held: HeldOut) -> Iterator[str]:
+    picks = (pick for fold in held.record.about.folds for pick in fold["choice"]["picks"].values())
+    scorings = [Scoring(**pick["scoring"]) for pick in picks]
+    if any(scoring.plda for scoring in scorings):
+        yield "Embeddings of only a few measured quantities were compared by PLDA instead."
+    if any(scoring.rivals for scoring in scorings):
+        yield (
+            f"Directions that enrolled people shared were shrunk, and {RIVAL_SHARE} times a probe's best score against "
+            f"another enrolled person was subtracted. One probe in {STRANGER_EVERY} was treated as not enrolled."
+        )
+
+
 def methods_paragraph(held: HeldOut) -> str:
     """How the first table was made, in words that a paper can start from."""
     record, about = held.record, held.record.about
@@ -45,6 +60,7 @@ def methods_paragraph(held: HeldOut) -> str:
             f"{_models(held)} on everyone outside it, with base seed {about.seed}.",
             "Embeddings were whitened within person, centred on the enrolled people, and compared by their cosine to "
             "the mean reference.",
+            *_further_scoring(held),
             "For each fold, the other folds chose the strength of the whitening, whether to apply S-norm, "
             f"{'the weights of the fusion, ' * (len(about.recipes) > 1)}and the threshold.",
         ]

@@ -26,10 +26,8 @@ def search_space(recipe: Recipe) -> tuple[dict[str, BaseDistribution], dict[str,
         "batch_size": _choices(recipe.batch_size, max(8, recipe.batch_size // 2), 2 * recipe.batch_size),
     }
     if recipe.loss == "circle":
-        start["circle_gamma"], space["circle_gamma"] = (
-            recipe.circle_gamma,
-            _choices(recipe.circle_gamma, 8, 16, 32, 80, 256),
-        )
+        start["circle_gamma"] = recipe.circle_gamma
+        space["circle_gamma"] = _choices(recipe.circle_gamma, 8, 16, 32, 80, 256)
     if recipe.strides_per_person:
         start["strides_per_person"] = recipe.strides_per_person
         space["strides_per_person"] = _choices(recipe.strides_per_person, 2, 4, 8)

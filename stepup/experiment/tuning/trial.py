@@ -17,7 +17,9 @@ from stepup.training.loop import Training
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialSetup:
+    """What all trials share: the people to train on, the people to test on, the hardware and the seed."""
+
     training: Strides
     rehearsal: Rehearsal
     hardware: Hardware
@@ -28,7 +30,7 @@ class Trial:
 
         It ends early if the `deadline` passes.
         """
-        held_out = self.rehearsal.trials.strides
+        held_out = self.rehearsal.claim_set.strides
         training = Training(recipe, self.training, held_out, self.hardware, self.seed, steps=steps)
         model = training.learner.model
         embed = partial(embed_strides, model, recipe.view, hardware=self.hardware, saved=False)

@@ -25,7 +25,7 @@ from stepup.experiment.rehearsal import GallerySize, Rehearsal
 from stepup.experiment.rounds import CLOSING_SECONDS, USUAL_PASSES
 from stepup.experiment.tuning.outputs import PAGE_KIND, TUNED_RECIPE, base_of, write_page, write_recipe
 from stepup.experiment.tuning.space import search_space, with_settings
-from stepup.experiment.tuning.trial import Trial
+from stepup.experiment.tuning.trial import TrialSetup
 from stepup.hardware import find_hardware
 from stepup.models.catalogue import RecipeLike, find_recipe
 from stepup.models.description import describe_recipe
@@ -49,12 +49,24 @@ FINAL_TRIALS = 3
 
 @dataclass(frozen=True)
 class TuneResult:
+    """What `tune` wrote and found. Error rates are in percent, on the people who were set aside.
+
+    Attributes:
+        recipe: The file `best.toml`.
+        report: The HTML page.
+        trials: How many trials the study holds.
+        settings: The best value of each setting that was searched.
+        set_aside: The IDs of the people whom the search never saw.
+        start_eer: The EER of the starting recipe.
+        tuned_eer: The EER of the best recipe.
+        difference_interval: The 95% interval of the tuned EER minus the starting one.
+    """
+
     recipe: Path
     report: Path
     trials: int
     settings: dict[str, Any]
     set_aside: list[int]
-    # In percent, on the people set aside: the EER of each recipe, and the 95% interval of tuned minus start.
     start_eer: float
     tuned_eer: float
     difference_interval: tuple[float, float]
@@ -87,7 +99,7 @@ def _open_study(folder: Path, storage: str | None, inputs: dict[str, Any]) -> op
     return study
 
 
-def _steps_that_fit(recipe: Recipe, search: Trial, seconds: float) -> int:
+def _steps_that_fit(recipe: Recipe, search: TrialSetup, seconds: float) -> int:
     stepper = Stepper(recipe, search.training, search.hardware, search.seed)
     times: list[float] = []
     while len(times) < 2 or (len(times) < FEWEST_STEPS and sum(times) < seconds / 2):
@@ -103,7 +115,7 @@ def _steps_of(candidate: Recipe, start: Recipe, steps: int) -> int:
     return max(STAGES, steps * start.batch_size // candidate.batch_size)
 
 
-def _try_one(study: optuna.Study, start: Recipe, search: Trial, steps: int, deadline: float) -> None:
+def _try_one(study: optuna.Study, start: Recipe, search: TrialSetup, steps: int, deadline: float) -> None:
     trial = study.ask()
     # Seeded by its number, so that processes which share a study try different settings.
     study.sampler = optuna.samplers.TPESampler(
@@ -117,9 +129,8 @@ def _try_one(study: optuna.Study, start: Recipe, search: Trial, steps: int, dead
             else:
                 trial.suggest_float(name, **{key: getattr(values, key) for key in ("low", "high", "log")})
         candidate = with_settings(start, trial.params)
-        for stage, scores in enumerate(
-            search.stages(candidate, _steps_of(candidate, start, steps), STAGES, deadline), 1
-        ):
+        stages = search.stages(candidate, _steps_of(candidate, start, steps), STAGES, deadline)
+        for stage, scores in enumerate(stages, 1):
             if scores is None:
                 break
             trial.report(found := 100 * soft_error(search.rehearsal.labels, scores), stage)
@@ -137,7 +148,7 @@ def _try_one(study: optuna.Study, start: Recipe, search: Trial, steps: int, dead
     note(f"Trial {trial.number + 1}: " + ("stopped early" if error is None else f"smoothed EER {error:.2f}%"))
 
 
-def _search(study: optuna.Study, start: Recipe, search: Trial, steps: int, deadline: float, most: float) -> None:
+def _search(study: optuna.Study, start: Recipe, search: TrialSetup, steps: int, deadline: float, most: float) -> None:
     def finished() -> list[optuna.trial.FrozenTrial]:
         return study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
 
@@ -168,15 +179,28 @@ def tune(
     device: str = "auto",
     num_workers: int | None = None,
 ) -> TuneResult:
-    """Search for `minutes`, and write `best.toml` and `report.html`. Calling it again searches on for as long again.
+    """Search for better settings of a recipe, and write `best.toml` and `report.html`.
+
+    The same call continues the search for the same time again.
 
     Args:
-        steps: Of each trial, at the recipe's own batch size. By default about 16 whole trials fit into the minutes.
+        dataset_root: A data set with at least eight training people.
+        output_dir: The folder for the study and its results.
+        recipe: The recipe to start from: a name, a `.toml` or `.py` file, or a `Recipe`.
+        minutes: The time for this call.
+        steps: Training steps per trial, at the recipe's own batch size. By default about 16 trials fit in the minutes.
         trials: Stop when the study holds this many.
-        storage: An Optuna storage URL that several machines share. By default a file in `output_dir`.
+        storage: An Optuna storage URL that several machines share. By default, a file in `output_dir`.
+        seed: It splits the people and seeds the trials.
+        edition: 2025 for single footsteps, or 2026 for strides. By default that of the references, or else 2026.
+        device: "auto", "cpu", "cuda", "cuda:1" and so on.
+        num_workers: How many workers prepare the data. By default, one per core.
+
+    Returns:
+        The best settings, and their gain on people whom the search never saw.
 
     Raises:
-        InputError: The recipe has nothing to train, there are under 8 people, or the study is of other inputs.
+        InputError: If the recipe has nothing to train, there are too few people, or the study had other inputs.
     """
     deadline, folder = time.monotonic() + 60 * minutes - CLOSING_SECONDS, Path(output_dir)
     if not 0 < minutes < math.inf or min(steps or 1, trials or 1) < 1:
@@ -192,12 +216,10 @@ def tune(
         raise InputError(f"the recipe '{start.name}' has nothing to train", "Choose another --recipe")
     if len(everyone.people) < FEWEST_PEOPLE:
         raise InputError(f"has {len(everyone.people)} training people", f"A search needs {FEWEST_PEOPLE}", dataset.root)
-    order, count = (
-        np.random.default_rng(seed).permutation(everyone.people),
-        round(HELD_OUT_SHARE * len(everyone.people)),
-    )
+    order = np.random.default_rng(seed).permutation(everyone.people)
+    count = round(HELD_OUT_SHARE * len(order))
     set_aside, guiding, trained = (everyone.of_people(people) for people in np.split(order, [count, 2 * count]))
-    search = Trial(trained, Rehearsal(guiding, size), find_hardware(device).alone, seed)
+    search = TrialSetup(trained, Rehearsal(guiding, size), find_hardware(device).alone, seed)
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     inputs = {
         "format version": STUDY_VERSION,
@@ -221,8 +243,8 @@ def tune(
     final = replace(search, training=everyone.of_people(order[count:]), rehearsal=Rehearsal(set_aside, size))
     before, after = (next(final.stages(one, _steps_of(one, start, saved), 1)) for one in (start, best))
     if before is None or after is None:
-        raise InputError("the final training gave NaN", "Lower the lr in it, or search on", best_path)
-    claims = final.rehearsal.trials
+        raise InputError("the final training gave NaN", "Lower the lr in it, or continue the search", best_path)
+    claims = final.rehearsal.claim_set
     gap = paired_difference(claims.labels, (after, 0), (before, 0), claims.people, claims.claimed)["eer"]
     errors = eer(claims.labels, before), eer(claims.labels, after), (gap.low, gap.high)
     result = TuneResult(best_path, page_path, len(study.trials), study.best_params, set_aside.people, *errors)
