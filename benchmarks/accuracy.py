@@ -7,10 +7,10 @@ The reference recipe takes an hour or more on a CPU, so it runs only when it is 
 
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from altered import FLOORS
 from baselines import PcaLda
 
 import eval
@@ -24,6 +24,15 @@ from stepup.data.raw import read_strides
 from submissions import read_submission, read_truth
 
 STEPS = 400
+# How another floor would have recorded a stride.
+FLOORS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
+    "gain x 0.6, and 22% from step to step": lambda stride, rng: stride * 0.6 * rng.lognormal(0, 0.22, (2, 1, 1, 1)),
+    "nothing read under 30 kPa": lambda stride, rng: stride * (stride >= 30),
+    "5 kPa of noise on every cell": lambda stride, rng: (stride + 5 * rng.standard_normal(stride.shape, "f")).clip(0),
+    "2 kPa of noise, and two blank columns": lambda stride, rng: (
+        (stride + 2 * rng.standard_normal(stride.shape, "f")).clip(0) * (np.arange(40) >= 2)
+    ),
+}
 
 
 def row(name: str, truth: tuple[np.ndarray, ...], scores: np.ndarray, threshold: float | None) -> None:

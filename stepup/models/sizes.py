@@ -20,7 +20,8 @@ SIZES = {
     recipe.name: recipe
     for recipe in (
         _compact("compact-small", (16, 24, 12), stages=2, coarse=True),
-        _compact("compact-fine", (6, 75, 40), channels=12, stages=4, pressure=True),
+        # Augmentation bends the print, which would blur the detail that this size is there to find.
+        _compact("compact-fine", (6, 75, 40), channels=12, stages=4, pressure=True).replace(augment=()),
         _compact("compact-large", (24, 75, 40), channels=48, stages=4, depth=2, pressure=True),
         _inception("inception-small", (25, 25, 14)),
         _inception("inception-medium", (50, 38, 20)),
