@@ -1,8 +1,8 @@
 """The cost of each footstep command and library call at three sizes, and of each stage beside its plain baseline.
 
-    python benchmarks/footsteps.py WORK_FOLDER [stages] [small] [usual] [full] [epochs] [run]
+    python benchmarks/footsteps.py WORK_FOLDER [stages] [small] [usual] [full]
 
-With no part named, all run; `run` alone takes an hour. It needs Linux or macOS, and 20 GB of disk.
+With no part named, all run, in about a quarter of an hour. It needs Linux or macOS, and 20 GB of disk.
 """
 
 import os
@@ -20,6 +20,7 @@ from pathlib import Path
 from full_size import write_full_size
 
 SIZES = {"small": (6, 300), "usual": (30, 1000), "full": (150, 10_000)}
+TIMED_STEPS = 250
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -53,8 +54,7 @@ def data_set(work: Path, size: str) -> Path:
 def commands(work: Path, size: str) -> None:
     root, out = data_set(work, size), work / "out"
     data, model, zips = ["--dataset-root", root], out / "command" / "best.pt", out / "zips"
-    two, truth = [zips / "prototype.zip", zips / "nearest.zip"], root / "truth.csv"
-    views = "[stepup.find_recipe(name).view for name in ('compact', 'temporal')]"
+    views = "[stepup.find_recipe(name).view for name in ('force', 'compact', 'temporal')]"
     prepare = f"d = stepup.load_dataset(root); prepared.prepare([d.training, *d.competition()], {views})"
     jobs = [
         ("check", ["check", *data], "stepup.check_dataset(root)"),
@@ -74,12 +74,15 @@ def commands(work: Path, size: str) -> None:
             "stepup.make_submissions(root, out / 'library/best.pt', out / 'zips')",
         ),
         (
-            "make-submissions again, other k",
-            ["make-submissions", *data, "--checkpoint", model, "--output-dir", zips, "--top-k", 50],
-            "stepup.make_submissions(root, out / 'library/best.pt', out / 'zips', top_k=[50])",
+            "infer",
+            ["infer", *data, "--checkpoint", model, "--threshold", 0.7, "--output", out / "a.zip"],
+            "stepup.infer(root, out / 'library/best.pt', out / 'b.zip', threshold=0.7)",
         ),
-        ("fuse", ["fuse", *two, "--output", out / "a.zip"], "s.write_submission(out / 'b.zip', s.fuse(two))"),
-        ("score", ["score", *two, "--truth", truth], "s.score(two, root / 'truth.csv')"),
+        (
+            "embed",
+            ["embed", *data, "--checkpoint", model, "--output", out / "a.npz"],
+            "stepup.embed(root, out / 'library/best.pt', out / 'b.npz')",
+        ),
         (
             "holdout, 100 claims",
             ["holdout", *data, "--output-dir", out / "h1", "--claims", 100],
@@ -91,17 +94,20 @@ def commands(work: Path, size: str) -> None:
             f"stepup.simulate(out / 's2', {SIZES[size][0]}, footsteps=5, test_people=2)",
         ),
         (
-            "run, half a minute",
-            ["run", *data, "--output-dir", out / "r1", "--minutes", 0.5],
-            "stepup.run(root, out / 'r2', 0.5)",
+            "the shortest run",
+            ["run", *data, "--output-dir", out / "r1", "--minutes", 0.01],
+            "stepup.run(root, out / 'r2', 0.01)",
+        ),
+        ("report", ["report", out / "r1", "--output-dir", out / "t1"], "stepup.report(out / 'r2', out / 't2')"),
+        (
+            "inspect",
+            ["inspect", *data, "--probe", 0, "--output", out / "a.html"],
+            "stepup.inspect(root, out / 'b.html', probe=0)",
         ),
     ]
     shutil.rmtree(out, ignore_errors=True)
     shutil.rmtree(work / "cache", ignore_errors=True)
-    start = (
-        f"import stepup, submissions as s; from pathlib import Path; root = Path({str(root)!r}); "
-        f"out = Path({str(out)!r}); two = {list(map(str, two))}; "
-    )
+    start = f"import stepup; from pathlib import Path; root = Path({str(root)!r}); out = Path({str(out)!r}); "
     print(f"\n| {size} | Command | Library | Cache after |\n|" + " --- |" * 4)
     for name, command, call in jobs:
         by_command = process("-m", "stepup", *command) if command else "-"
@@ -118,6 +124,18 @@ def _inflate(archive: Path) -> None:
         zlib.decompress(raw[start : start + member.compress_size], -15, member.file_size)
 
 
+def _training_rate(job: tuple[Path, str]) -> float:
+    """Strides per second of one member on one thread, with loading and augmentation."""
+    import stepup
+    from stepup.hardware import find_hardware
+    from stepup.training.stepper import Stepper
+
+    recipe = stepup.find_recipe(job[1])
+    stepper = Stepper(recipe, stepup.load_dataset(job[0]).training, find_hardware("cpu"), 0)
+    stepper(0, recipe.lr)
+    return TIMED_STEPS * recipe.batch_size / seconds(lambda: [stepper(step, recipe.lr) for step in range(TIMED_STEPS)])
+
+
 def stages(work: Path) -> None:
     import numpy as np
     import torch
@@ -128,14 +146,13 @@ def stages(work: Path) -> None:
     from eval.matching.cohort import cohort_statistics
     from eval.matching.vectors import unit
     from eval.support.cache import clear_cache
-    from stepup.data.parallel import in_threads
+    from stepup.data.parallel import in_processes, in_threads, usable_cores
     from stepup.hardware import find_hardware
     from stepup.models.catalogue import find_recipe
     from stepup.models.embed import embed_rows
     from stepup.models.prepared import Prepared, prepare
     from stepup.training.batches import Loader
     from stepup.training.learner import Learner
-    from stepup.training.loop import Training
 
     def row(name: str, ours: float, plain: float, measure: str = "strides/s") -> None:
         gain = ours / plain if measure.endswith("/s") else plain / ours
@@ -156,7 +173,7 @@ def stages(work: Path) -> None:
     strides = stepup.load_dataset(data_set(work, "small")).training
     clear_cache()
     print(f"\n| Stage, on {hardware} | Ours | Plain | Gain |\n|" + " --- |" * 4)
-    views = [find_recipe(name).view for name in ("compact", "temporal")]
+    views = [find_recipe(name).view for name in ("force", "compact", "temporal")]
     inflating = seconds(partial(in_threads, "Inflating", _inflate, [source.path for source in strides.sources]))
     row("Preparing 96 trials for `run`, beside zlib alone", seconds(lambda: prepare([strides], views)), inflating, "s")
     row("The same for the reference recipe", seconds(lambda: prepare([strides], [reference.view])), inflating, "s")
@@ -187,16 +204,13 @@ def stages(work: Path) -> None:
     stepped = rate(128, lambda: learner.step(batch, people))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     row(f"Reference step of 128 ({peak:.1f} GB), beside steps of 8", stepped, rate(8, partial(plain_step, 8), 3))
-    plain_rate = 128 / seconds(partial(plain_step, 128))
-    row("The same, beside a step of 128", stepped, plain_rate)
     separate = np.flatnonzero(strides.independent)[:64]
     embedded = rate(64, partial(embed_rows, learner.model, prepared, separate, hardware))
     row("Reference embedding, beside batches of 8", embedded, rate(8, partial(plain_embedding, 8), 3))
-    row("The same, beside a batch of 128", embedded, 128 / seconds(partial(plain_embedding, 128)))
 
-    for name in ("compact", "temporal"):
-        training = Training(find_recipe(name), strides.of_people([1, 2, 3, 4]), strides.of_people([5, 6]), hardware, 0)
-        row(f"`{name}` training, beside the plain reference", rate(64, partial(training.step, 0), 200), plain_rate)
+    for name in ("compact", "compact-small", "temporal"):
+        rates = in_processes("Training", _training_rate, [(data_set(work, "small"), name)] * usable_cores())
+        print(f"| `{name}` training, one member per core | {sum(rates):,.0f} strides/s | | |", flush=True)
 
     probes, cohort = (unit(rng.standard_normal((count, 512), np.float32)) for count in (10_000, 135_000))
     ours = seconds(lambda: cohort_statistics(probes, cohort, (100, 200, 400), str(hardware.device)))
@@ -207,18 +221,11 @@ def stages(work: Path) -> None:
 def main(work: Path, parts: list[str]) -> None:
     os.environ["STEPUP_CACHE"] = str(work / "cache")
     # Stages go last, since a child process starts from its parent's peak memory.
-    for part in sorted(parts or [*SIZES, "epochs", "run", "stages"], key="stages".__eq__):
+    for part in sorted(parts or [*SIZES, "stages"], key="stages".__eq__):
         if part == "stages":
             stages(work)
-        elif part in SIZES:
-            commands(work, part)
         else:
-            shutil.rmtree(work / part, ignore_errors=True)
-            command = {"epochs": ["train", "--recipe", "compact"], "run": ["run", "--minutes", "60"]}[part]
-            cost = process(
-                "-m", "stepup", *command, "--dataset-root", data_set(work, "full"), "--output-dir", work / part
-            )
-            print(f"\n{' '.join(command)} at full size: {cost}", flush=True)
+            commands(work, part)
 
 
 if __name__ == "__main__":
