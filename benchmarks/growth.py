@@ -16,6 +16,7 @@ from galleries import Result, measure, separate_strides, system_matcher
 
 import eval
 import stepup
+from eval.support.console import format_interval
 from stepup.data.layout import FOOTWEAR, SPEEDS, Trial
 from stepup.data.parallel import in_threads
 from stepup.data.simulate import write_trial as simulate_trial
@@ -91,7 +92,8 @@ def main(work: Path, parts: list[str]) -> None:
         write_people(work / "minutes", 150, write_simulated)
         short, long = (row(work / "minutes", minutes) for minutes in (2, 20))
         gain = eval.paired_difference(short.labels, (short.scores, 0), (long.scores, 0), short.people, short.claimed)
-        print(f"20 minutes lower the EER by {gain['eer']}")
+        points = gain["eer"]
+        print(f"20 minutes lower the EER by {points.value:.2f} ({format_interval((points.low, points.high))})")
     for name, differ, minutes in (("detail", only_detail, 6), ("force", only_force, 1)):
         if name in parts:
             write_people(work / name, ALIKE_PEOPLE, lambda *job, differ=differ: write_alike(*job, differ))

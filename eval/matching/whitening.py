@@ -63,7 +63,7 @@ class Whitening:
         by_part = embeddings.reshape(len(embeddings), parts, -1)
         mean = by_part.mean(0) if parts == 2 else by_part.mean((0, 1))
         rows = (by_part - mean).reshape(len(embeddings) * parts, -1)
-        # Half as many components as rows at most, or some directions would seem not to vary at all.
+        # Half as many components as rows at most, or many directions would seem not to vary at all.
         count = min(COMPONENTS, rows.shape[1], max(1, len(rows) // 2))
         solver = "covariance_eigh" if rows.shape[1] <= MOST_EXACT_FEATURES else "randomized"
         with np.errstate(invalid="ignore", divide="ignore"):  # It divides by a total variance that may be 0.

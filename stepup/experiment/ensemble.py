@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from eval.support.console import note
+from eval.support.errors import InputError
 from stepup.data.dataset import Dataset
 from stepup.experiment.choice import Fold
 from stepup.experiment.clock import FEWEST_STEPS, Clock
-from stepup.experiment.member import FinishedMember, Task, load_member
+from stepup.experiment.member import FinishedMember, RecipeError, Task, load_member
 from stepup.experiment.plan import PLAN_FILE, Member, Plan
 from stepup.experiment.rehearsal import GallerySize, Rehearsal
 from stepup.experiment.workers import Workers
@@ -36,10 +37,10 @@ class Ensemble:
         recipes: dict[str, Recipe],
         origin: dict[str, Any],
         started: float,
-        reading_threads: int | None = None,
+        preparing_workers: int | None = None,
     ) -> None:
         self.folder, self.plan, self.recipes, self.origin = folder, plan, recipes, origin
-        self.reading_threads = reading_threads
+        self.preparing_workers = preparing_workers
         everyone, size = dataset.training, GallerySize.of(dataset.references)
         self.competition = dataset.competition() if dataset.references else ()
         self.parts = everyone, *self.competition
@@ -53,10 +54,16 @@ class Ensemble:
         folder = self.folder / "members" / member.name
         return Task(member, self.recipes[member.recipe], *data, folder, self.plan.threads, self.origin)
 
-    def add_recipe(self, recipe: Recipe) -> None:
-        """Prepare its data and put it in the plan, which then needs a round of it."""
-        prepare(self.parts, [recipe.view], self.reading_threads)
-        self.recipes[recipe.name], self.plan.recipes[recipe.name] = recipe, describe_recipe(recipe)
+    def add_size(self, recipe: Recipe) -> bool:
+        """Prepare the data of a larger size and put it in the plan, which then needs a round. False if that fails."""
+        try:
+            prepare(self.parts, [recipe.view], self.preparing_workers)
+            self.recipes[recipe.name], self.plan.recipes[recipe.name] = recipe, describe_recipe(recipe)
+            self.plan.timing.growing.append(recipe.name)
+        except InputError as error:
+            note(f"'{recipe.name}' is not tried: {error}")
+        self.plan.timing.tried_sizes.append(recipe.name)
+        return recipe.name in self.recipes
 
     def steps_for(self, recipe: str, epochs: int) -> list[int]:
         """For each fold, the steps in that many passes over its training strides."""
@@ -118,12 +125,27 @@ class Ensemble:
                 task = self._task(member)
                 workers.start(replace(task, seconds=clock.start(member, others)) if clock else task)
                 continue
-            done = workers.next_finished()
+            if not (done := self._next_finished(workers, clock)):
+                continue
             running.remove(done.member.name)
             self.fitted[done.member.name] = done
             self.plan.update(done.member)
             if clock:
                 clock.finish(done.member, done.pace)
+
+    def _next_finished(self, workers: Workers, clock: Clock | None) -> FinishedMember | None:
+        """Wait for a member. None if it belongs to a size that the run added by itself, and that has failed."""
+        try:
+            done = workers.next_finished()
+        except RecipeError as error:
+            if (recipe := str(error.path)) not in self.plan.timing.tried_sizes:
+                raise
+            note(f"The run goes on without more of '{recipe}': {error.cause}")
+            self.give_up(recipe)
+            if clock:
+                clock.ends = {member: end for member, end in clock.ends.items() if member.recipe != recipe}
+            return None
+        return done if done.member.name in {member.name for member in self.unfinished} else None
 
     def give_up(self, recipe: str) -> None:
         """Take a recipe's unfinished rounds out of the plan, so that the rest of the run can still be used."""
@@ -131,8 +153,8 @@ class Ensemble:
         self.plan.members = [member for member in self.plan.members if (member.recipe, member.round) not in failed]
         self.plan.timing.growing = [name for name in self.plan.timing.growing if name != recipe]
         if self.plan.latest_round(recipe) < 0:
-            del self.plan.recipes[recipe]
-            self.plan.timing.pace.pop(recipe, None)
+            for by_recipe in (self.recipes, self.plan.recipes, self.plan.timing.pace, self.plan.timing.most_steps):
+                by_recipe.pop(recipe, None)
         self.save_plan()
 
     def in_order(self) -> list[FinishedMember]:

@@ -30,10 +30,11 @@ MOST_SYSTEM_FEATURES = 1024
 def _of_system(system: System, strides: Strides) -> np.ndarray:
     """Every member's whitened embedding, weighted as the fusion weighs it, and joined."""
     scorer, blocks = system.scorer, []
-    for network, name, backend in zip(system.networks, scorer.recipes, scorer.backends, strict=True):
+    members = zip(system.networks, scorer.recipes, scorer.backends, scorer.member_weights, strict=True)
+    for network, name, backend, weight in members:
         transformed = network.transformed(strides, backend, system.hardware)
         vectors = replace(backend, centre=None).vectors(transformed, scorer.choice.picks[name].scoring.shrinkage)
-        blocks.append(vectors * (scorer.choice.shares[name] / scorer.recipes.count(name)) ** 0.5)
+        blocks.append(weight * vectors)
     return np.hstack(blocks)
 
 

@@ -83,9 +83,10 @@ def untried_sizes(ensemble: Ensemble) -> list[Recipe]:
     """The next size of each family."""
     if not ensemble.plan.timing.tries_sizes:
         return []
-    names = [NEXT_SIZE[name] for name in ensemble.recipes if name in NEXT_SIZE]
+    names = [NEXT_SIZE[name] for name in ensemble.plan.timing.growing if name in NEXT_SIZE]
+    tried = {*ensemble.recipes, *ensemble.plan.timing.tried_sizes}
     feet = ensemble.training[0].feet_per_sample
-    return [find_recipe(name).replace(feet=feet) for name in names if name not in ensemble.recipes]
+    return [find_recipe(name).replace(feet=feet) for name in names if name not in tried]
 
 
 def _measure_pace(ensemble: Ensemble, recipe: Recipe, hardware: Hardware) -> tuple[float, float]:
@@ -104,7 +105,7 @@ def affordable_sizes(ensemble: Ensemble, clock: Clock, hardware: Hardware) -> li
     """The next size of each family, if the time, the disk and the memory allow a fair test of it."""
     found, seconds = [], TIME_SHARE_OF_A_SIZE * clock.left
     for recipe in untried_sizes(ensemble):
-        needed = preparation_needed(ensemble.parts, recipe.view)
+        needed = preparation_needed(ensemble.parts, recipe.view, ensemble.preparing_workers)
         if needed.disk_share > DISK_SHARE_OF_A_SIZE:
             note(f"'{recipe.name}' is not tried: its prepared data would take {needed.bytes / 1e9:.1f} GB of disk")
             continue

@@ -117,7 +117,8 @@ def open_plan(
         raise InputError(f"holds a run with another plan than {named}", ELSEWHERE, own.parent)
     if named:
         recipes_of(saved, recipes_of(plan, given, Path(named)), own)
-        plan.timing = Timing(seconds_used=saved.timing.seconds_used if own.exists() else 0.0)
+        seconds_used = saved.timing.seconds_used if own.exists() else 0.0
+        plan.timing = Timing(seconds_used=seconds_used, tries_sizes=plan.timing.tries_sizes)
     return plan
 
 

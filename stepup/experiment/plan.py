@@ -59,6 +59,8 @@ class Timing:
     growing: list[str] = field(default_factory=list)
     # Whether larger members of the recipes' families may be added. Not if the user named the recipes.
     tries_sizes: bool = False
+    # The sizes that the run has added by itself. If one of them fails, the run goes on without it.
+    tried_sizes: list[str] = field(default_factory=list)
     # Why no more members are added, or None while there may be more.
     ended: str | None = None
 

@@ -1,6 +1,6 @@
 """From a run's finished members to its zips, its system and its report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,14 @@ import numpy as np
 from eval import fit_threshold
 from eval.matching.claims import Claims
 from eval.support.files import fingerprint, is_own
-from stepup.data.protocol import competition_claims
+from stepup.data.protocol import ClaimSet, competition_claims
 from stepup.experiment.choice import Choice, Fold, choose, pooled_labels
 from stepup.experiment.ensemble import Ensemble
 from stepup.experiment.estimate import FUSION, WITH_OTHER_PROBES, Figures, as_validation, figures, unseen_choices
 from stepup.experiment.member import FinishedMember
 from stepup.experiment.other_probes import margins_from_batch
 from stepup.experiment.scales import THRESHOLD
-from stepup.experiment.scorer import Scorer, Transformed, warn_of_blanks
+from stepup.experiment.scorer import Scorer, Transformed, fitted_alone, warn_of_blanks
 from stepup.experiment.system import Network, System
 from stepup.hardware import Hardware
 from stepup.models.checkpoint import with_weights
@@ -45,6 +45,14 @@ def _chosen(fitted: Sequence[FinishedMember], choice: Choice) -> tuple[list[Fini
     picks = choice.picks
     used = [one for one in fitted if one.member.recipe in picks and one.member.round in picks[one.member.recipe].rounds]
     return used, Scorer([one.member.recipe for one in used], [one.embedded.backend for one in used], choice)
+
+
+def _by_fold(
+    used: Sequence[FinishedMember], folds: list[Fold], choice: Choice
+) -> Iterator[tuple[Scorer, Transformed, ClaimSet]]:
+    for number, fold in enumerate(folds):
+        own, scorer = _chosen([one for one in used if one.member.fold == number], choice)
+        yield scorer, [one.embedded.held_out for one in own], fold.rehearsal.claim_set
 
 
 def _from_batch(scorer: Scorer, pools: Transformed, claims: Claims) -> np.ndarray:
@@ -94,6 +102,7 @@ def write_results(ensemble: Ensemble, hardware: Hardware, use_other_probes: bool
     held_out = {name: as_validation(claim_sets, real_to_score(values)) for name, values in margins.items()}
 
     used, scorer = _chosen(fitted, choose(folds))
+    scorer = fitted_alone(scorer, _by_fold(used, folds, scorer.choice))
     plan_key = fingerprint([asdict(member) for member in ensemble.plan.members], ensemble.origin["data"])
     provenance = ensemble.origin | {"plan": plan_key, "shares": scorer.choice.shares, "seed": ensemble.plan.seed}
     for name in (SUBMISSION, OTHER_PROBES_SUBMISSION):

@@ -78,10 +78,7 @@ def _train_while_it_helps(ensemble: Ensemble, workers: Workers, clock: Clock, is
         if not (longer or larger or is_extension):
             return "too large" if untried_sizes(ensemble) else "no gain"
         next_steps = {name: _next_steps(ensemble, name) for name in (longer if longer or larger else trainable)}
-        for recipe in larger:
-            ensemble.add_recipe(recipe)
-            timing.growing.append(recipe.name)
-            next_steps[recipe.name] = 0
+        next_steps |= {recipe.name: 0 for recipe in larger if ensemble.add_size(recipe)}
         for name, steps in next_steps.items():
             _add_timed_round(ensemble, name, steps)
         is_extension = False

@@ -97,11 +97,17 @@ def _require_own_outputs(folder: Path) -> None:
         require_writable(folder / name, kind)
 
 
-def _kept_result(dataset: Dataset, folder: Path, planned: Plan, estimates: dict[str, Figures]) -> RunResult:
+def _adds_members(planned: Plan, recipes: dict[str, Recipe], minutes: float | None, steps: int | None) -> bool:
+    if recipes.keys() != planned.recipes.keys() or (minutes or 0) > (planned.timing.minutes or 0):
+        return True
+    trains = any(recipe.trains for recipe in recipes.values())
+    return trains and steps is not None and all(member.steps != steps for member in planned.members)
+
+
+def _kept_result(zip_path: Path | None, folder: Path, planned: Plan, estimates: dict[str, Figures]) -> RunResult:
     plan_path = folder / PLAN_FILE
     note(f"This finished run of an earlier release keeps its scores. For the present back end, add --plan {plan_path}")
-    submission = folder / SUBMISSION if dataset.references else None
-    return RunResult(submission, folder / REPORT, folder / SYSTEM, len(planned.members), estimates, 0.0, plan_path)
+    return RunResult(zip_path, folder / REPORT, folder / SYSTEM, len(planned.members), estimates, 0.0, plan_path)
 
 
 def _record_start(planned: Plan, dataset: Dataset, recipes: dict[str, Recipe], **options: Any) -> dict[str, Any]:
@@ -165,8 +171,8 @@ def run(
         plan: The `plan.json` of a run to repeat.
         folds: Hold out every training person once, in this many folds. By default four folds hold 15 people at most.
         edition: 2025 for single footsteps, 2026 for strides. By default as the references are, or else 2026.
-        recipes: Names, files or `Recipe` objects. Only these are then used. By default the run starts with five small
-            recipes, and on a GPU with `reference` too, and adds larger ones as the minutes allow.
+        recipes: Names, files or `Recipe` objects. A new run uses only these, and an existing one adds them. By default
+            a run starts with five small recipes, on a GPU also `reference`, and adds larger ones as the minutes allow.
         use_other_probes: Also write a zip whose scores depend on the other probes, and return that one.
         seed: It draws the folds and seeds the members. 1337 by default.
         device: "auto", "cpu", "cuda", "cuda:1" and so on.
@@ -203,10 +209,11 @@ def run(
             given = by_name(_default_recipes(hardware, steps), training.feet_per_sample)
             planned.timing.tries_sizes = True
         chosen = recipes_of(planned, given, Path(plan or plan_path))
-        has_more = chosen.keys() != planned.recipes.keys() or (minutes or 0) > (planned.timing.minutes or 0)
-        is_extended = has_more or steps or plan or use_other_probes
+        lacks_zip = use_other_probes and not (folder / OTHER_PROBES_SUBMISSION).exists()
+        is_extended = plan or lacks_zip or _adds_members(planned, chosen, minutes, steps)
         if not is_extended and (kept := kept_estimates(dataset, folder, planned, list(chosen.values()), device)):
-            return replace(_kept_result(dataset, folder, planned, kept), seconds=time.monotonic() - started)
+            zip_path = folder / (OTHER_PROBES_SUBMISSION if use_other_probes else SUBMISSION) if competition else None
+            return replace(_kept_result(zip_path, folder, planned, kept), seconds=time.monotonic() - started)
 
         length = {"minutes": minutes, "steps": steps, "plan": plan and Path(plan)}
         names = list(map(recipe_option, asked)) or None

@@ -1,15 +1,17 @@
 """From several members' transformed embeddings to one score per claim."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from eval import fit_threshold
 from eval.matching.backend import Backend, cannot_be_judged, is_blank
 from eval.matching.claims import Claims, claims_among
 from eval.support.console import warn
 from eval.support.errors import abbreviate
+from stepup.data.protocol import ClaimSet
 from stepup.experiment.choice import Choice
 from submissions.scales import real_to_score
 
@@ -26,6 +28,8 @@ class Scorer:
     # Set by `adapt`: how far the threshold rose, and the percentage of claims among the enrolled people that pass it.
     rise: float = 0.0
     enrolled_fmr: float | None = None
+    # How far the threshold must rise when nobody else is enrolled, since impostors then have no rivals to lose against.
+    rise_alone: float = 0.0
 
     def _fused(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
         scores = defaultdict(list)
@@ -55,6 +59,14 @@ class Scorer:
         rise = self.choice.rise(fused, len(enrolments))
         return replace(centred, rise=rise, enrolled_fmr=float(100 * np.mean(fused >= self.choice.threshold + rise)))
 
+    @property
+    def member_weights(self) -> list[float]:
+        """Factors for the members' unit vectors. Joined, they have length 1 and about the cosines of the fusion."""
+        shares = {recipe: abs(share) for recipe, share in self.choice.shares.items()}
+        # Among the few features that PLDA is used for, strangers often have the same direction by chance.
+        shares = {name: share for name, share in shares.items() if not self.choice.picks[name].scoring.plda} or shares
+        return [(shares.get(name, 0) / sum(shares.values()) / self.recipes.count(name)) ** 0.5 for name in self.recipes]
+
     def _unjudged(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
         return np.any([cannot_be_judged(*sides, claims) for sides in zip(references, probes, strict=True)], axis=0)
 
@@ -70,6 +82,16 @@ class Scorer:
 
     def scores(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
         return self.to_scores(self.margins(references, probes, claims), references, probes, claims)
+
+
+def fitted_alone(scorer: Scorer, folds: Iterable[tuple[Scorer, Transformed, ClaimSet]]) -> Scorer:
+    """Set the threshold of a `scorer` that is not adapted to any gallery.
+
+    Each of the `folds` has that scorer with only its own members, their embeddings of its strides, and its claims.
+    """
+    found = [(claim_set.labels, own.margins(rows, rows, claim_set.claims)) for own, rows, claim_set in folds]
+    rise = fit_threshold(*map(np.concatenate, zip(*found, strict=True)))
+    return replace(scorer, rise=rise, rise_alone=rise)
 
 
 def blank_strides(transformed: Transformed) -> np.ndarray:

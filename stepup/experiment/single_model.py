@@ -15,7 +15,7 @@ from stepup.data.fingerprints import dataset_key
 from stepup.experiment.choice import Fold, choose
 from stepup.experiment.embedded import fit_backend
 from stepup.experiment.rehearsal import GallerySize, Rehearsal
-from stepup.experiment.scorer import Scorer
+from stepup.experiment.scorer import Scorer, fitted_alone
 from stepup.experiment.sources import EmbeddingSource, from_checkpoint
 from stepup.experiment.system import System
 from stepup.hardware import find_hardware
@@ -43,10 +43,12 @@ def fit_scorer(
 ) -> tuple[Scorer, Fold]:
     """Choose the way of scoring and the threshold, from the embeddings `held_out` of the rehearsal's strides."""
     name = source.provenance.get("recipe", "embeddings")
-    fold = Fold(rehearsal, {name: {0: rehearsal.scores(backend, backend.transform(held_out))}})
+    transformed = backend.transform(held_out)
+    fold = Fold(rehearsal, {name: {0: rehearsal.scores(backend, transformed)}})
     choice = choose([fold])
     lowered = cautious_threshold(source, 0.0, rehearsal.labels, choice.margins_on(fold))
-    return Scorer([name], [backend], replace(choice, threshold=choice.threshold + lowered)), fold
+    scorer = Scorer([name], [backend], replace(choice, threshold=choice.threshold + lowered))
+    return fitted_alone(scorer, [(scorer, [transformed], rehearsal.claim_set)]), fold
 
 
 def fit_system(

@@ -105,7 +105,10 @@ class Workers:
 
     def _here(self, task: Task) -> Future[FinishedMember]:
         done: Future[FinishedMember] = Future()
-        done.set_result(make_member(task, self.hardware))
+        try:
+            done.set_result(make_member(task, self.hardware))
+        except InputError as error:
+            done.set_exception(error)
         return done
 
     def _in_process(self, task: Task) -> Future[FinishedMember]:

@@ -5,6 +5,7 @@ A file appears only when it is whole, so preparation can be killed and resumed, 
 
 import math
 import mmap
+import multiprocessing
 import shutil
 import time
 from collections.abc import Iterable, Sequence
@@ -89,13 +90,13 @@ class Preparation(NamedTuple):
     disk_share: float
 
 
-def preparation_needed(parts: Sequence[Strides], view: View) -> Preparation:
+def preparation_needed(parts: Sequence[Strides], view: View, workers: int | None = None) -> Preparation:
     """For the footsteps that the cache lacks. The time is measured on a few of them."""
     if not (missing := [source for source, _ in _missing(_sources(parts), [view])]):
         return Preparation(0.0, 0, 0.0)
     started = time.perf_counter()
     timed = [view(Footstep(raw, right)) for _, raw, right in islice(read_footsteps(missing[0]), TIMED_FOOTSTEPS)]
-    seconds_each = (time.perf_counter() - started) / len(timed) / min(worker_count(None), len(missing))
+    seconds_each = (time.perf_counter() - started) / len(timed) / min(worker_count(workers), len(missing))
     footsteps = sum(map(len, missing))
     size = footsteps * footstep_bytes(view)
     return Preparation(footsteps * seconds_each, size, size / max(1, shutil.disk_usage(cache_root()).free))
@@ -128,7 +129,9 @@ def prepare(parts: Sequence[Strides], views: Sequence[View], workers: int | None
         note(f"Preparing {footsteps:,} footsteps: {needed / 1e9:.2f} GB of disk in {root}")
         # A user's own view may use things that cannot be sent to another process.
         is_built_in = not any(callable(view.kind) for view in views)
-        use_processes = is_built_in and footsteps >= FEWEST_FOR_PROCESSES and worker_count(workers) > 1
+        # A worker of `multiprocessing.Pool` is a daemon, and may not start processes.
+        may_start = worker_count(workers) > 1 and not multiprocessing.current_process().daemon
+        use_processes = is_built_in and may_start and footsteps >= FEWEST_FOR_PROCESSES
         (in_processes if use_processes else in_threads)("Preparing", _write, jobs, workers)
     finally:
         lock.release()

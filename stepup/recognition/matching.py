@@ -38,15 +38,8 @@ JudgedStep = tuple[np.ndarray, Decision]
 
 def rule_vectors(system: System, footsteps: Enrolment) -> np.ndarray:
     """Return unit vectors that do not depend on who is enrolled. Members are weighted as in the fusion."""
-    scorer = system.scorer
-    shares = {recipe: abs(share) for recipe, share in scorer.choice.shares.items()}
-    # Among the few features that PLDA is used for, strangers often have the same direction by chance.
-    by_cosine = {recipe: share for recipe, share in shares.items() if not scorer.choice.picks[recipe].scoring.plda}
-    shares = by_cosine or shares
-    blocks = []
-    for recipe, backend, own in zip(scorer.recipes, scorer.backends, footsteps.transformed, strict=True):
-        weight = math.sqrt(shares.get(recipe, 0) / sum(shares.values()) / scorer.recipes.count(recipe))
-        blocks.append(weight * replace(backend, centre=None).vectors(own, SHRINKAGE))
+    members = zip(system.scorer.member_weights, system.scorer.backends, footsteps.transformed, strict=True)
+    blocks = [weight * replace(backend, centre=None).vectors(own, SHRINKAGE) for weight, backend, own in members]
     return np.hstack(blocks, dtype=np.float32)
 
 

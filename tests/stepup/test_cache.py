@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import shutil
 import signal
@@ -212,3 +213,10 @@ def test_processes_prepare_the_same_arrays_as_threads_and_name_a_fault(copy, mon
     with pytest.raises(InputError, match="NaN or infinite") as raised:
         first_person(copy)
     assert Path(raised.value.path) == source.path
+
+
+def test_a_daemon_process_prepares_in_threads(data, monkeypatch):
+    monkeypatch.setattr(cache, "FEWEST_FOR_PROCESSES", 1)
+    monkeypatch.setattr(cache, "worker_count", lambda _: 2)
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    assert first_person(data).any()

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import stepup
+from eval import InputError
 from stepup.experiment import growth
 from stepup.experiment.ensemble import Ensemble
-from stepup.experiment.member import FinishedMember
+from stepup.experiment.member import FinishedMember, RecipeError
 from stepup.experiment.plan import Plan, Timing, draw_folds
 from stepup.experiment.rehearsal import SCORINGS
 from stepup.experiment.rounds import CLOSING_SECONDS, train_members
@@ -173,3 +174,22 @@ def test_a_size_that_does_not_fit_is_left_out_and_the_run_says_so(start, monkeyp
     ensemble = start(Machine(2, gap=lambda steps: 2), 600, tries_sizes=True)
     assert set(ensemble.recipes) == set(STEP_SECONDS) and ensemble.plan.timing.ended == "too large"
     assert "'compact-fine' is not tried" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("stage", ["preparing", "training"])
+def test_a_size_that_fails_does_not_stop_the_run(start, monkeypatch, capsys, stage):
+    machine = Machine(2, gap=lambda steps: np.log1p(steps) / 3)
+    finish = machine.next_finished
+
+    def fail_if_fine():
+        if (done := finish()).member.recipe == "compact-fine":
+            raise RecipeError("the loss turned NaN", "", "compact-fine")
+        return done
+
+    if stage == "training":
+        machine.next_finished = fail_if_fine
+    else:
+        monkeypatch.setattr("stepup.experiment.ensemble.prepare", Mock(side_effect=InputError("is read-only", "")))
+    ensemble = start(machine, 240, tries_sizes=True)
+    assert ensemble.plan.timing.ended and not ensemble.unfinished and "'compact-fine'" in capsys.readouterr().err
+    assert "compact-fine" not in {*ensemble.recipes, *ensemble.plan.timing.most_steps}

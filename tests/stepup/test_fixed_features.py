@@ -1,5 +1,7 @@
 """The recipes that need no training, and the sizes of those that do."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ import torch
 import stepup
 from eval import InputError
 from stepup.data.footstep import Footstep
+from stepup.data.protocol import validation_claim_set
 from stepup.data.walkers import BAREFOOT, footstep, new_walker
 from stepup.experiment.growth import step_seconds
 from stepup.hardware import find_hardware
@@ -87,3 +90,15 @@ def test_the_cost_of_preparing_counts_only_what_the_cache_lacks(small):
     assert needed.bytes == 5 * 6 * 7 * sum(map(len, strides.sources)) and needed.seconds > 0
     prepare([strides], [view])
     assert preparation_needed([strides], view) == (0, 0, 0)
+
+
+def test_a_system_without_a_gallery_does_not_accept_more_impostors(tmp_path):
+    data = stepup.simulate(tmp_path / "data", 24, test_people=2, footsteps=3).root
+    others = stepup.load_dataset(stepup.simulate(tmp_path / "others", 12, test_people=2, footsteps=3, seed=5).root)
+    for part in ("2 - Reference", "3 - Probe"):
+        shutil.rmtree(data / part)
+    result = stepup.run(data, tmp_path / "run", steps=1, folds=2, recipes=["timing"], members_at_once=1)
+    system, claim_set = stepup.load_system(result.system), validation_claim_set(others.training)
+    rows = system.transformed(claim_set.strides)
+    accepted = system.scorer.margins(rows, rows, claim_set.claims) >= 0
+    assert 100 * accepted[~claim_set.labels].mean() < 2 * result.estimates["fusion"].metrics["fmr"]

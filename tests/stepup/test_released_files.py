@@ -61,10 +61,11 @@ def test_a_finished_run_of_an_earlier_release_keeps_the_system_that_galleries_us
     data = shutil.copytree(
         small, tmp_path / "data", ignore=lambda *_: [] if has_probes else ["2 - Reference", "3 - Probe"]
     )
-    first = stepup.run(data, tmp_path / "run", steps=1, recipes=["timing"], members_at_once=1)
+    options = {"steps": 1, "recipes": ["timing", TINY], "members_at_once": 1, "use_other_probes": has_probes}
+    first = stepup.run(data, tmp_path / "run", **options)
     first.plan.write_text(json.dumps(json.loads(first.plan.read_text()) | {"format_version": 2}))
     written = first.system.stat().st_mtime_ns
-    again = stepup.run(data, tmp_path / "run")
+    again = stepup.run(data, tmp_path / "run", **options)
     assert again.system.stat().st_mtime_ns == written and again.submission == first.submission
     assert again.estimates == first.estimates
 

@@ -10,7 +10,7 @@ import stepup
 from eval import InputError
 from stepup.experiment.tuning import trial
 from stepup.experiment.tuning.space import search_space, with_settings
-from stepup.experiment.tuning.tune import RANDOM_TRIALS
+from stepup.experiment.tuning.tune import EARLIER_STUDY, RANDOM_TRIALS, STUDY
 from stepup.hardware import find_hardware
 
 START = stepup.find_recipe("temporal").replace(batch_size=16)
@@ -102,3 +102,16 @@ def test_under_torchrun_each_process_trains_its_trials_alone(searched, data, tmp
     folder = shutil.copytree(searched[0].recipe.parent, tmp_path / "search")
     # No other process exists, so any attempt to share a batch with one would raise.
     assert stepup.tune(data, folder, START, trials=5).trials == 5
+
+
+def test_a_study_of_an_earlier_release_gives_its_best_settings_but_not_its_scores(searched, data, tmp_path):
+    journal = JournalStorage(JournalFileBackend(str(searched[0].recipe.with_name("study.journal"))))
+    storage = f"sqlite:///{tmp_path / 'study.db'}"
+    earlier = optuna.create_study(storage=storage, study_name=EARLIER_STUDY)
+    finished = optuna.load_study(study_name=STUDY, storage=journal)
+    earlier.set_user_attr("inputs", finished.user_attrs["inputs"])
+    other = finished.trials[1]
+    earlier.add_trial(optuna.trial.create_trial(params=other.params, distributions=other.distributions, value=-1))
+    stepup.tune(data, tmp_path, START, steps=3, trials=2, storage=storage)
+    resumed = optuna.load_study(study_name=STUDY, storage=storage)
+    assert resumed.trials[1].params == other.params and resumed.best_value >= 0 and len(earlier.trials) == 1

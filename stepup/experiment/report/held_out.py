@@ -58,15 +58,10 @@ class FoldModels:
         """One row per stride, in which every member takes part by its recipe's share."""
         if self.scorer is None:
             return self.take(rows)[0]
-        choice, members = (
-            self.scorer.choice,
-            zip(self.scorer.recipes, self.scorer.backends, self.take(rows), strict=True),
-        )
+        picks, scorer = self.scorer.choice.picks, self.scorer
+        members = zip(scorer.recipes, scorer.backends, scorer.member_weights, self.take(rows), strict=True)
         return np.hstack(
-            [
-                backend.vectors(own, choice.picks[name].scoring.shrinkage) * choice.shares[name] ** 0.5
-                for name, backend, own in members
-            ]
+            [weight * backend.vectors(own, picks[name].scoring.shrinkage) for name, backend, weight, own in members]
         )
 
 

@@ -36,7 +36,8 @@ from stepup.training.batches import steps_per_epoch
 from stepup.training.stepper import Stepper
 from stepup.training.train import DEFAULT_SEED
 
-STUDY, STUDY_VERSION = "stepup-gait", 1
+# Release 0.2 scored trials with another back end. Its study stays in the storage, and its best trial is tried again.
+STUDY, EARLIER_STUDY, STUDY_VERSION = "stepup-gait-2", "stepup-gait", 1
 # This share of the people guides the search, as many are set aside, and the others are trained on.
 HELD_OUT_SHARE, FEWEST_PEOPLE = 0.2, 8
 # Unless their steps are given, trials are sized so that about this many whole ones fit into the minutes.
@@ -89,13 +90,17 @@ def _open_study(folder: Path, storage: str | None, inputs: dict[str, Any]) -> op
         place = storage or JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
         pruner = optuna.pruners.MedianPruner(n_startup_trials=RANDOM_TRIALS)
         study = optuna.create_study(storage=place, study_name=STUDY, pruner=pruner, load_if_exists=True)
+        has_earlier = "inputs" not in study.user_attrs and EARLIER_STUDY in optuna.get_all_study_names(place)
+        earlier = optuna.load_study(study_name=EARLIER_STUDY, storage=place) if has_earlier else None
     except Exception as error:  # Each database driver has errors of its own.
         remedy = "Give a --storage URL that Optuna can open, or choose another --output-dir"
         raise InputError(f"the study cannot be opened ({type(error).__name__})", remedy) from error
-    saved = study.user_attrs.get("inputs", inputs)
+    saved = (earlier or study).user_attrs.get("inputs", inputs)
     if changed := [name for name in inputs if not same_setting(saved.get(name), inputs[name])]:
         raise InputError(f"holds a search with other {' and '.join(changed)}", "Choose another --output-dir", folder)
     study.set_user_attr("inputs", inputs)
+    if earlier and earlier.get_trials(states=[TrialState.COMPLETE]):
+        study.set_user_attr("earlier best", earlier.best_params)
     return study
 
 
@@ -158,6 +163,8 @@ def _search(study: optuna.Study, start: Recipe, search: TrialSetup, steps: int, 
         _try_one(study, start, search, steps, math.inf)
     if not finished():
         raise InputError(f"the recipe '{start.name}' gives NaN", "Lower its lr, and choose another --output-dir")
+    if earlier_best := study.user_attrs.get("earlier best"):
+        study.enqueue_trial(earlier_best, skip_if_exists=True)
     while len(study.get_trials(deepcopy=False)) < most:
         usual = float(np.median([trial.duration.total_seconds() for trial in finished() if trial.duration]))
         if time.monotonic() + usual > (latest := deadline - FINAL_TRIALS * usual):
