@@ -216,7 +216,7 @@ def make_submissions(
     cohort = source.training.sample(cohort_size or None, seed)
     if len(cohort) < 2 or (len(source.held_out.people) < 2 and threshold is None):
         raise lacks_people(model, dataset_root)
-    if top_k[-1] > len(cohort):
+    if top_k[-1] > len(cohort) and top_k != list(TOP_K):
         warn(f"The cohort has {len(cohort)} strides, so any higher --top-k uses them all.")
     options: dict[str, Any] = {
         "dataset_root": dataset.root.resolve(),

@@ -85,6 +85,8 @@ def record_run(dataset: Dataset, ensemble: Ensemble, outcome: Outcome, hardware:
     """Save `held_out.pt`. Only the main process calls this."""
     plan, choice, size = ensemble.plan, outcome.scorer.choice, outcome.folds[0].rehearsal.size
     settings: dict[str, Any] = {"folds": len(plan.folds), "held-out people": sum(map(len, plan.folds))}
+    # Only the training data decides the held-out results, and `train` records the same fingerprint.
+    settings["data"] = plan.data
     # With minutes, the steps differ from seed to seed, and are no setting of the user's.
     settings |= {"minutes": plan.timing.minutes, "steps": None}
     if not plan.timing.minutes:

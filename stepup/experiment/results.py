@@ -102,7 +102,8 @@ def write_results(ensemble: Ensemble, hardware: Hardware, use_other_probes: bool
     held_out = {name: as_validation(claim_sets, real_to_score(values)) for name, values in margins.items()}
 
     used, scorer = _chosen(fitted, choose(folds))
-    scorer = fitted_alone(scorer, _by_fold(used, folds, scorer.choice))
+    if not ensemble.competition:
+        scorer = fitted_alone(scorer, _by_fold(used, folds, scorer.choice))
     plan_key = fingerprint([asdict(member) for member in ensemble.plan.members], ensemble.origin["data"])
     provenance = ensemble.origin | {"plan": plan_key, "shares": scorer.choice.shares, "seed": ensemble.plan.seed}
     for name in (SUBMISSION, OTHER_PROBES_SUBMISSION):

@@ -28,8 +28,6 @@ class Scorer:
     # Set by `adapt`: how far the threshold rose, and the percentage of claims among the enrolled people that pass it.
     rise: float = 0.0
     enrolled_fmr: float | None = None
-    # How far the threshold must rise when nobody else is enrolled, since impostors then have no rivals to lose against.
-    rise_alone: float = 0.0
 
     def _fused(self, references: Transformed, probes: Transformed, claims: Claims) -> np.ndarray:
         scores = defaultdict(list)
@@ -85,13 +83,13 @@ class Scorer:
 
 
 def fitted_alone(scorer: Scorer, folds: Iterable[tuple[Scorer, Transformed, ClaimSet]]) -> Scorer:
-    """Set the threshold of a `scorer` that is not adapted to any gallery.
+    """Set the threshold of a `scorer` that is not adapted to any gallery. Without rivals, impostors score higher.
 
     Each of the `folds` has that scorer with only its own members, their embeddings of its strides, and its claims.
     """
     found = [(claim_set.labels, own.margins(rows, rows, claim_set.claims)) for own, rows, claim_set in folds]
     rise = fit_threshold(*map(np.concatenate, zip(*found, strict=True)))
-    return replace(scorer, rise=rise, rise_alone=rise)
+    return replace(scorer, rise=rise)
 
 
 def blank_strides(transformed: Transformed) -> np.ndarray:

@@ -45,7 +45,7 @@ def _guess_validation(people: list[int]) -> list[int]:
     guessed = split_people(people)[1]
     warn(
         f"Nobody is known to be new to this model, so people {abbreviate(guessed)} stand in. No validation EER is "
-        "given, and thresholds are kept low. For better ones, name people whom it never saw with --val-people."
+        "given, and thresholds accept at least 1% of impostors. Name people whom it never saw with --val-people."
     )
     return guessed
 

@@ -201,9 +201,7 @@ class System:
         """
         people = _as_list(enrolments)
         rows, sides = rows_by_side(people)
-        scorer = self.scorer.adapt(joined(people).transformed, rows, sides=sides)
-        # The threshold was fitted for a gallery of the data set's size. A smaller one has fewer rivals.
-        return replace(self, scorer=replace(scorer, rise=max(scorer.rise, scorer.rise_alone / len(people))))
+        return replace(self, scorer=self.scorer.adapt(joined(people).transformed, rows, sides=sides))
 
     def scores(
         self, enrolments: Enrolments, strides: Iterable[ArrayLike], sides: Iterable[str] | None = None
@@ -249,7 +247,7 @@ class System:
             describe_model(recipe, model.state_dict()) | backend_tensors(backend)
             for (recipe, model), backend in zip(self.networks, self.scorer.backends, strict=True)
         ]
-        adapted = {name: getattr(self.scorer, name) for name in ("rise", "enrolled_fmr", "rise_alone")}
+        adapted = {"rise": self.scorer.rise, "enrolled_fmr": self.scorer.enrolled_fmr}
         content = {"members": members, "choice": asdict(self.scorer.choice), "adapted": adapted, "origin": self.origin}
         save_tensors(path, "system", content)
 

@@ -131,7 +131,7 @@ def _require_usable(walk: Walk) -> None:
         remedy = "Record a walk in which at least one foot lands wholly on the mat"
         raise InputError(f"holds no usable footstep ({reasons})", remedy, str(walk.recording))
     if walk.newtons and not POSSIBLE_NEWTONS[0] <= walk.newtons <= POSSIBLE_NEWTONS[1]:
-        cause = f"has steps with a force of {walk.newtons:.3g} N, if its unit is {walk.mat.unit}"
+        cause = f"has steps with a force of {walk.newtons:,.0f} N if its unit is {walk.mat.unit}, which no walker has"
         raise InputError(cause, "Export it in that unit, or give the right --unit", str(walk.recording))
 
 

@@ -140,7 +140,8 @@ def parse_export(text: str, path: Path) -> Export:
     while blocks and len(blocks[0]) < FEWEST_ROWS:
         del blocks[0]
     if len(blocks) < 2:
-        raise InputError("holds no frames as blocks of numbers", EXPORT_AGAIN, path)
+        remedy = f"{EXPORT_AGAIN}, or save it as .npy with the shape (frames, rows, columns)"
+        raise InputError("holds no frames as blocks of numbers", remedy, path)
     rows = Counter(map(len, blocks)).most_common(1)[0][0]
     for block in blocks:
         if len(block) != rows:

@@ -98,4 +98,10 @@ class Objective(nn.Module):
         """`people` are numbered from 0."""
         parts = outputs.shape[1]
         labels = people[:, None] * parts + torch.arange(parts, device=people.device)
-        return self.loss(outputs.flatten(0, 1), labels.flatten())
+        loss = self.loss(outputs.flatten(0, 1), labels.flatten())
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            found = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else f"a {type(loss).__name__}"
+            raise InputError(
+                f"the recipe's loss returned {found}", "Return a tensor of one number, such as its .mean()"
+            )
+        return loss

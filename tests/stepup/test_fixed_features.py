@@ -1,6 +1,7 @@
 """The recipes that need no training, and the sizes of those that do."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -100,5 +101,8 @@ def test_a_system_without_a_gallery_does_not_accept_more_impostors(tmp_path):
     result = stepup.run(data, tmp_path / "run", steps=1, folds=2, recipes=["timing"], members_at_once=1)
     system, claim_set = stepup.load_system(result.system), validation_claim_set(others.training)
     rows = system.transformed(claim_set.strides)
-    accepted = system.scorer.margins(rows, rows, claim_set.claims) >= 0
-    assert 100 * accepted[~claim_set.labels].mean() < 2 * result.estimates["fusion"].metrics["fmr"]
+    fmr, fmr_at_the_gallerys_threshold = (
+        np.mean(scorer.margins(rows, rows, claim_set.claims)[~claim_set.labels] >= 0)
+        for scorer in (system.scorer, replace(system.scorer, rise=0.0))
+    )
+    assert fmr < 0.08 and fmr < fmr_at_the_gallerys_threshold / 2

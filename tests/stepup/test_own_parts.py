@@ -209,3 +209,9 @@ def test_wrong_embeddings_are_explained(data, outside, tmp_path, change, cause):
     np.savez(tmp_path / "e.npz", **outside)
     with pytest.raises(InputError, match=cause):
         stepup.make_submissions(data, embeddings=tmp_path / "e.npz", output_dir=tmp_path)
+
+
+def test_a_loss_that_returns_many_numbers_is_named(data, tmp_path):
+    recipe = stepup.find_recipe("temporal").replace(loss=lambda embeddings, labels: embeddings.sum(1), batch_size=8)
+    with pytest.raises(InputError, match=r"loss returned shape \(8,\)"):
+        stepup.train(data, tmp_path, recipe, max_steps=1)

@@ -74,7 +74,7 @@ def add_amounts(document: Document, held: HeldOut, references: Sequence[int], pr
     for name, (column, counts, study, rule) in studies.items():
         frame, title = study(held, counts), f"EER against the number of {column.lower()}."
         if left_out := [count for count in counts if count not in set(frame.get(column, ()))]:
-            document.paragraph(f"Too few held-out people have enough strides for --{name} {abbreviate(left_out)}.")
+            document.warning(f"Too few held-out people have enough strides for --{name} {abbreviate(left_out)}.")
         if len(frame):
             document.table(f"eer_by_{name}", f"{title} {rule}", frame)
             pictures.append((f"eer_by_{name}", f"{title} The band is the interval.", figures.curve(frame, column, EER)))

@@ -35,7 +35,9 @@ def recipe_settings(held: HeldOut) -> dict[str, dict[str, str]]:
     found = {}
     for name, described in held.record.about.recipes.items():
         view = described["preprocessing"]
-        settings = described["recipe"] | {"view": view["kind"], "sample_size": view["size"]}
+        trains = described["recipe"]["epochs"] != 0
+        used = {key: value for key, value in described["recipe"].items() if trains or key in ("model", "model_options")}
+        settings = used | {"view": view["kind"], "sample_size": view["size"]}
         found[name] = {setting: as_text(value) for setting, value in settings.items() if setting != "name"}
     return found
 

@@ -12,6 +12,7 @@ from stepup.experiment.rehearsal import STRANGER_EVERY
 from stepup.experiment.report.comparison import recipe_settings
 from stepup.experiment.report.document import Document
 from stepup.experiment.report.held_out import HeldOut
+from stepup.models.own_code import is_own_name
 
 
 def _span(numbers: Sequence[int]) -> str:
@@ -26,8 +27,11 @@ def _models(held: HeldOut) -> str:
     described = []
     for name, settings in recipe_settings(held).items():
         steps = [member["steps"] for member in held.record.about.members if member["recipe"] == name]
-        training = f"{settings['loss']} loss, {_span(steps)} steps with batches of {settings['batch_size']}"
-        described.append(f"'{name}' ({training if max(steps) else 'fixed features, not trained'})")
+        if not max(steps):
+            described.append(f"'{name}' (fixed features, not trained)")
+            continue
+        loss = f"our own '{settings['loss'].split(':')[1]}'" if is_own_name(settings["loss"]) else settings["loss"]
+        described.append(f"'{name}' ({loss} loss, {_span(steps)} steps with batches of {settings['batch_size']})")
     return f"the recipe{'s' * (len(described) > 1)} {_listed(described)}"
 
 
@@ -39,7 +43,8 @@ def _further_scoring(held: HeldOut) -> Iterator[str]:
     if any(scoring.rivals for scoring in scorings):
         yield (
             f"Directions that enrolled people shared were shrunk, and {RIVAL_SHARE} times a probe's best score against "
-            f"another enrolled person was subtracted. One probe in {STRANGER_EVERY} was treated as not enrolled."
+            f"another enrolled person was subtracted. To mimic impostors who are not enrolled, one probe in "
+            f"{STRANGER_EVERY} was scored without its own person among those others."
         )
 
 
@@ -84,6 +89,11 @@ def add_methods(document: Document, folders: Sequence[HeldOut], command_line: st
     held = folders[0]
     document.heading("Methods")
     document.paragraph(methods_paragraph(held))
+    if any(len(set(held.record.footwear[rows])) > 1 for rows in held.record.claims.enrolments):
+        document.warning(
+            "Some people have too few strides in one footwear, so they were enrolled in several. That is easier than "
+            "the competition, which enrols one pair of shoes."
+        )
     document.heading("How to repeat this")
     if held.is_run:
         document.paragraph("On the same machine, 'stepup run --plan plan.json' gives the same scores.")
@@ -99,5 +109,5 @@ def add_methods(document: Document, folders: Sequence[HeldOut], command_line: st
         [("data fingerprint", origin["data"]), *origin["versions"].items()], columns=["What", "Version"]
     )
     document.table("versions", "The data, and the packages that made the embeddings.", versions)
-    settings = pd.DataFrame(recipe_settings(held)).reset_index(names="Setting", allow_duplicates=True)
+    settings = pd.DataFrame(recipe_settings(held)).fillna("").reset_index(names="Setting", allow_duplicates=True)
     document.table("recipes", "The settings of each recipe.", settings)

@@ -165,7 +165,7 @@ def _search(study: optuna.Study, start: Recipe, search: TrialSetup, steps: int, 
         raise InputError(f"the recipe '{start.name}' gives NaN", "Lower its lr, and choose another --output-dir")
     if earlier_best := study.user_attrs.get("earlier best"):
         study.enqueue_trial(earlier_best, skip_if_exists=True)
-    while len(study.get_trials(deepcopy=False)) < most:
+    while sum(trial.state != TrialState.WAITING for trial in study.get_trials(deepcopy=False)) < most:
         usual = float(np.median([trial.duration.total_seconds() for trial in finished() if trial.duration]))
         if time.monotonic() + usual > (latest := deadline - FINAL_TRIALS * usual):
             return
