@@ -6,7 +6,6 @@ Finished work in WORK_FOLDER is kept. See `cohorts.py` for how the data sets are
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -45,16 +44,12 @@ def rows(root: Path, tests: dict[str, Strides], people: int, references: int) ->
     first = next(iter(tests.values()))
     write_gallery(root, first, draw_gallery(first, people, references, np.random.default_rng(0))[0])
     system = stepup.load_system(stepup.run(root, root.with_name(f"{root.name}-run"), steps=STEPS).system)
-    plain = replace(
-        system.scorer, backends=[replace(one, centre=None, enrolled=None) for one in system.scorer.backends], rise=0.0
-    )
     for name, tested in tests.items():
         embedded, rng, found = system.transformed(tested), np.random.default_rng(1), []
         for _ in range(DRAWS if people < 15 else DRAWS // 4):
             claims, labels = draw_gallery(tested, people, references, rng)
             adapted = system.scorer.adapt(embedded, claims.enrolments)
-            without = measure(plain, embedded, claims, labels)
-            found.append([*measure(adapted, embedded, claims, labels), adapted.enrolled_fmr, without[0], without[-1]])
+            found.append([*measure(adapted, embedded, claims, labels), adapted.enrolled_fmr])
         cells = " | ".join(f"{value:.2f}" for value in np.mean(found, 0))
         print(f"| {root.name} | {name} | {people} x {references} | {cells} |", flush=True)
 
@@ -78,7 +73,7 @@ def main(cadwalk: Path, soles_file: Path, work: Path) -> None:
             },
         ),
     }
-    print("| Training | Test people's | Gallery | EER | FMR | FNMR | Cost | Enrolled FMR | EER, cost unadapted | |")
+    print("| Training | Test people's | Gallery | EER | FMR | FNMR | Cost | Enrolled FMR |")
     for world, (cohort, differing) in worlds.items():
         if not (work / world).exists():
             for name, other in differing.items():
