@@ -1,6 +1,6 @@
 """How often the 95% intervals contain the true rate, and how wide they are, on simulated people.
 
-    python benchmarks/intervals.py [--draws 500] [--worlds tuning|checking] [--people 4 5 8 15 40]
+    python benchmarks/intervals.py [--draws 500] [--worlds tuning|checking] [--people 4 5 8 15 30 40]
 
 A world is a simulated population, and each draw is a new group of people from it. The true rate is that of a very large
 group. The width is the mean width of the intervals, divided by that of the ideal interval. The ideal interval holds the
@@ -89,12 +89,12 @@ WORLDS = {
         "few claims": World(3.0, normal(0.6), normal(0.3), claims_per_person=20),
         "very strong": World(5.0, normal(1.8), normal(0.8)),
         "one in ten fails": World(4.5, rare(0.1, -3.0), rare(0.1, 1.5)),
+        "one in twenty fails": World(5.0, rare(0.05, -5.0), normal(0.3)),
         "skewed": World(4.0, skewed(1.0), normal(0.4), claims_per_person=400),
     },
     "checking": {
         "heavy tails": World(4.0, heavy_tailed(0.7), heavy_tailed(0.3), claims_per_person=300),
         "one in four differs": World(3.8, rare(0.25, -2.0), normal(0.5), claims_per_person=120),
-        "one in twenty fails": World(5.0, rare(0.05, -5.0), normal(0.3)),
         "look-alike pairs": World(4.0, normal(0.8), normal(0.2), pair_spread=1.0),
         "unequal claims": World(3.5, normal(0.9), normal(0.4), imbalance=1.0),
         "strict threshold": World(3.5, normal(0.8), normal(0.5), threshold_share=0.85),
