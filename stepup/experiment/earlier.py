@@ -5,17 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from eval import intervals, leaderboard_metrics
 from stepup.data.dataset import Dataset
 from stepup.data.protocol import competition_claims
 from stepup.experiment.estimate import FUSION, Figures, figures
 from stepup.experiment.plan import PLAN_FILE, VERSION, Plan, read_plan_file
 from stepup.experiment.results import REPORT, SUBMISSION, SYSTEM
-from stepup.experiment.scales import THRESHOLD
 from stepup.experiment.system import load_system
 from stepup.models.recipe import Recipe
 from stepup.training.record import RECORD_FILE, Record, load_record
-from submissions import Submission, read_submission
+from submissions import Submission, Validation, read_submission
 
 # Scores differ by less than this between machines.
 SAME_SCORE_TOLERANCE = 1e-3
@@ -33,11 +31,8 @@ def _gives_its_zip(stored: Submission, dataset: Dataset, folder: Path, recipes: 
 def _recorded_estimates(record: Record) -> dict[str, Figures]:
     people = record.person[record.claims.probe]
     claimed = record.person[record.claims.first_references[record.claims.target]]
-    labels = people == claimed
     return {
-        name: Figures(
-            dict(leaderboard_metrics(labels, scores, THRESHOLD)), intervals(labels, scores, THRESHOLD, people, claimed)
-        )
+        name: figures(Validation(people == claimed, scores, people, claimed, fingerprint=""))
         for name, scores in record.scores.items()
     }
 

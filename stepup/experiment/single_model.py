@@ -43,12 +43,10 @@ def fit_scorer(
 ) -> tuple[Scorer, Fold]:
     """Choose the way of scoring and the threshold, from the embeddings `held_out` of the rehearsal's strides."""
     name = source.provenance.get("recipe", "embeddings")
-    transformed = backend.transform(held_out)
-    fold = Fold(rehearsal, {name: {0: rehearsal.scores(backend, transformed)}})
+    fold = Fold(rehearsal, {name: {0: rehearsal.scores(backend, backend.transform(held_out))}})
     choice = choose([fold])
     lowered = cautious_threshold(source, 0.0, rehearsal.labels, choice.margins_on(fold))
-    scorer = Scorer([name], [backend], replace(choice, threshold=choice.threshold + lowered))
-    return fitted_alone(scorer, [(scorer, [transformed], rehearsal.claim_set)]), fold
+    return Scorer([name], [backend], replace(choice, threshold=choice.threshold + lowered)), fold
 
 
 def fit_system(
@@ -75,7 +73,9 @@ def fit_system(
         raise lacks_people(checkpoint, dataset_root, can_name_others=False)
     rehearsal = Rehearsal(source.held_out, GallerySize())
     backend = fit_backend(source.training, source.embed, source.parts)
-    scorer, _ = fit_scorer(source, backend, rehearsal, source.embed(rehearsal.claim_set.strides))
+    held_out = source.embed(rehearsal.claim_set.strides)
+    scorer, _ = fit_scorer(source, backend, rehearsal, held_out)
+    scorer = fitted_alone(scorer, [(scorer, [backend.transform(held_out)], rehearsal.claim_set)])
     options = {"dataset_root": dataset.root.resolve(), "system": Path(checkpoint)}
     assert source.network
     return System([source.network], scorer, hardware, record_origin("enrol", options, dataset_key(dataset)))
